@@ -1,0 +1,1 @@
+"""Everything that needs no QGIS: the workflows, over `io`, `polsar` and `learn`."""

@@ -1,0 +1,128 @@
+"""What all estimators share: checked input, the choice of classes, and prediction."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..errors import InputError
+from ..feedback import DEFAULT_FEEDBACK, Feedback
+from .predictor import Predictor
+
+Self = TypeVar("Self", bound="Estimator")
+
+
+@dataclass(frozen=True)
+class Domain:
+    """Labelled samples: features x (n, p), class numbers y (n,), and groups (n,) of dependent samples."""
+
+    x: np.ndarray
+    y: np.ndarray
+    groups: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Domain:
+        return Domain(self.x[rows], self.y[rows], self.groups[rows])
+
+    @property
+    def classes(self) -> np.ndarray:
+        return np.unique(self.y)
+
+    def balanced_weights(self) -> np.ndarray:
+        """Weights that sum to one, with an equal share for each class."""
+        return 1 / (np.bincount(self.y)[self.y] * len(self.classes))
+
+    def means(self) -> np.ndarray:
+        """One row for each of `classes`."""
+        return np.array([self.x[self.y == number].mean(0) for number in self.classes])
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Either domain may be empty. Classes from `class_count` up are the source's only, and are never predicted."""
+
+    source: Domain
+    target: Domain
+    unlabelled: np.ndarray  # (u, p) from the target; u may be 0
+    class_count: int
+
+
+class Estimator(ABC):
+    """A classifier of target samples that may also learn from a source.
+
+    After `fit`: `classes_`; `predictor_`; `trust_`, how far the source was relied on, from 0 to 1; and
+    `diagnostics_`, the method's own findings as numbers and lists.
+    """
+
+    classes_: np.ndarray
+    predictor_: Predictor
+    trust_: float
+    diagnostics_: dict[str, Any]
+
+    def fit(
+        self: Self,
+        x: np.ndarray,
+        y: np.ndarray,
+        source: np.ndarray | None = None,
+        *,
+        groups: np.ndarray | None = None,
+        unlabelled: np.ndarray | None = None,
+        classes: str | None = None,
+        feedback: Feedback = DEFAULT_FEEDBACK,
+    ) -> Self:
+        """Learn from samples x (n, p) with labels y (n,).
+
+        `source` (n,) is true for the source's rows. `groups` (n,) marks samples that are not independent, such as
+        the pixels of one polygon. `unlabelled` (u, p) are further target samples. `classes` is as in `chosen_classes`.
+        """
+        x, y = _checked(x, "x"), np.asarray(y)
+        source = np.zeros(len(x), bool) if source is None else np.asarray(source, bool)
+        groups = np.arange(len(x)) if groups is None else np.asarray(groups)
+        if not y.shape == source.shape == groups.shape == (len(x),):
+            raise InputError("y, source and groups need one value for each row of x.")
+        unlabelled = x[:0] if unlabelled is None else _checked(unlabelled, "unlabelled", x.shape[1])
+        self.classes_ = chosen_classes(y[source], y[~source], classes)
+        labels = np.concatenate([self.classes_, np.setdiff1d(y, self.classes_)])
+        order = np.argsort(labels)
+        samples = Domain(x, order[np.searchsorted(labels[order], y)], np.unique(groups, return_inverse=True)[1])
+        self._size = x.shape[1]
+        self.trust_, self.diagnostics_ = float(source.any()), {}
+        data = TrainingSet(samples[source], samples[~source], unlabelled, len(self.classes_))
+        self.predictor_ = self._fit(data, feedback)
+        return self
+
+    @abstractmethod
+    def _fit(self, data: TrainingSet, feedback: Feedback) -> Predictor:
+        """The predictor of the classes below `data.class_count`. It may set `trust_` and `diagnostics_`."""
+
+    def decision_function(self, x: np.ndarray) -> np.ndarray:
+        """Scores (n, classes) for target samples x (n, p). The highest wins."""
+        return self.predictor_.scores(_checked(x, "x", self._size).T).T
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.classes_[self.decision_function(x).argmax(1)]
+
+
+def chosen_classes(source: np.ndarray, target: np.ndarray, choice: str | None = None) -> np.ndarray:
+    """The labels to predict: `all`, or the `target`'s. By default all, unless the two sides share none."""
+    if choice not in (None, "all", "target"):
+        raise InputError(f"Unknown choice of classes '{choice}': use all or target.")
+    auxiliary = len(target) > 0 and not np.isin(target, source).any()
+    classes = np.unique(target) if choice == "target" or (choice is None and auxiliary) else np.union1d(source, target)
+    if len(classes) < 2:
+        raise InputError("There are fewer than two classes to tell apart: add samples of another class.")
+    return classes
+
+
+def _checked(x: np.ndarray, name: str, size: int | None = None) -> np.ndarray:
+    x = np.asarray(x)
+    if x.ndim != 2 or x.dtype.kind not in "biuf" or size not in (None, x.shape[1]):
+        raise InputError(f"{name} must be real, with one row per sample and {size or 'some'} columns.")
+    if not np.isfinite(x).all():
+        raise InputError(f"{name} holds NaN or infinity: remove those rows.")
+    return x.astype(np.float64, copy=False)

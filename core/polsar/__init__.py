@@ -1,0 +1,1 @@
+"""Polarimetry on arrays: bases, window means, features and the scene simulator."""
