@@ -1,0 +1,104 @@
+"""Outputs appear whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Union
+
+from ..errors import InputError
+
+PathLike = Union[str, os.PathLike]
+
+# What GDAL, QGIS and SQLite keep beside a file, and would wrongly apply to its replacement.
+_STALE_SIDECARS = (".aux.xml", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr", ".vat.dbf", "-wal", "-shm")
+
+
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse an output that cannot be written, is one of `inputs`, or is given twice. Empty ones are skipped."""
+    sources = [Path(source) for source in inputs]
+    paths = [Path(output) for output in outputs if output]
+    for count, path in enumerate(paths):
+        with _writing(path):
+            if any(_same_file(path, source) for source in sources):
+                raise InputError(f"The output {path} is also an input: choose another file name.")
+            if any(_same_file(path, other) for other in paths[:count]):
+                raise InputError(f"Two outputs are both named {path}: give each its own file.")
+            if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+                raise InputError(f"The output {path} is a folder or is read-only: choose another file name.")
+            _make_stage(path).rmdir()
+
+
+@contextmanager
+def staged_outputs(*outputs: PathLike | None) -> Iterator[list[Any]]:
+    """Yield a temporary `Path` for each output (None for an empty one), and move all into place on success.
+
+    Each has its final name in a hidden folder of its own, and whatever is written beside it moves with it.
+    Close every file before the block ends, since Windows cannot rename an open one.
+    """
+    check_outputs(outputs)
+    paths = [Path(output) for output in outputs if output]
+    with ExitStack() as cleanup:
+        stages = {}
+        for path in paths:
+            with _writing(path):
+                stages[path] = _make_stage(path)
+            cleanup.callback(shutil.rmtree, stages[path], ignore_errors=True)
+        with _writing(" or ".join(map(str, paths))):
+            try:
+                yield [stages[Path(output)] / Path(output).name if output else None for output in outputs]
+            except InputError as error:
+                message = str(error)
+                for path, stage in stages.items():
+                    message = message.replace(str(stage / path.name), str(path))
+                error.args = (message,)
+                raise
+            _publish(stages)
+
+
+def _publish(stages: dict[Path, Path]) -> None:
+    with ExitStack() as undo:
+
+        def move(source: Path, destination: Path) -> None:
+            source.replace(destination)
+            undo.callback(destination.replace, source)
+
+        for path, stage in stages.items():
+            written = [file.name for file in stage.iterdir()]
+            if not written:
+                continue
+            for name in {*written, *(path.name + suffix for suffix in _STALE_SIDECARS)}:
+                if path.with_name(name).is_file():
+                    move(path.with_name(name), stage / uuid.uuid4().hex)
+            for name in written:
+                move(stage / name, path.with_name(name))
+        undo.pop_all()
+
+
+def _make_stage(path: Path) -> Path:
+    # Not mkdtemp: on Windows its files would keep their owner-only rights after the move.
+    stage = path.parent / f".polsar-{uuid.uuid4().hex[:12]}"
+    stage.mkdir()
+    return stage
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except OSError:  # one of them is not on the disk
+        return os.path.normcase(os.path.realpath(first)) == os.path.normcase(os.path.realpath(second))
+
+
+@contextmanager
+def _writing(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path} ({error.strerror or error}): choose an existing, writable folder with free space, "
+            "and close the file wherever it is open."
+        ) from error

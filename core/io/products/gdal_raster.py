@@ -1,0 +1,132 @@
+"""Any raster that GDAL opens."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from ..bands import CHANNELS_KEY, MASK_NAME, Band, Product
+from ..gdal_access import file_size, reading, required
+from ..grid import Grid
+from ..window import Window
+
+_READ_OPTIONS = {
+    # Fetch only the wanted part of each row of an uncompressed file, past the block cache.
+    "GDAL_ONE_BIG_READ": "YES",
+    "GTIFF_DIRECT_IO": "YES",
+    "VRT_SHARED_SOURCE": "NO",  # or the handles of different threads would share their sources
+}
+_CACHE_BYTES = 16 << 20  # what one read may put in GDAL's block cache before it is emptied
+_CHANNEL_KEYS = ("POLARIMETRIC_INTERP", "POLARISATION", "POLARIZATION")
+
+
+class GdalRaster:
+    """Lends each reading thread a handle of its own."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._idle: list[Any] = []
+
+    def read(self, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
+        with reading(self._source, **_READ_OPTIONS) as gdal:
+            dataset = None
+            with suppress(IndexError):
+                dataset = self._idle.pop()
+            dataset = dataset or required(gdal.Open(self._source))
+            for rows in _row_batches(dataset, window):
+                area = rows.left, rows.top, rows.shape[1], rows.shape[0]
+                target = out[:, rows.within(window)[0]]
+                if numbers[0] == 0:
+                    mask = dataset.GetRasterBand(1).GetMaskBand()
+                    required(mask.ReadAsArray(*area, buf_obj=target[0]))
+                    mask.FlushCache()
+                elif len(numbers) == 1:
+                    required(dataset.GetRasterBand(numbers[0]).ReadAsArray(*area, buf_obj=target[0]))
+                else:
+                    required(dataset.ReadAsArray(*area, buf_obj=target, band_list=list(numbers)))
+                for number in range(1, dataset.RasterCount + 1):
+                    dataset.GetRasterBand(number).FlushCache()
+            self._idle.append(dataset)
+
+    def close(self) -> None:
+        self._idle.clear()
+
+
+def _row_batches(dataset: Any, window: Window) -> list[Window]:
+    """Cut a window between rows of blocks, since a strip brings the raster's whole width into the cache."""
+    block_width, block_height = dataset.GetRasterBand(1).GetBlockSize()
+    row_bytes = max(block_width, window.shape[1]) * dataset.RasterCount * 4
+    step = max(_CACHE_BYTES // (row_bytes * block_height), 1) * block_height
+    aligned = window._replace(top=window.top // block_height * block_height)
+    return [batch.clipped(window) for batch in aligned.tiles(step, window.shape[1])]
+
+
+def open_raster(source: str, name: str | None = None) -> Product:
+    """The bands of one GDAL dataset. It holds no handle until it is read."""
+    with reading(source) as gdal:
+        dataset = required(gdal.Open(source))
+        files = dataset.GetFileList() or []
+        _check_lengths(gdal, dataset)
+        grid = Grid.of_dataset(dataset)
+        if not grid.is_georeferenced and dataset.GetMetadata("RPC"):
+            raise InputError(f"{source} is georeferenced by RPCs only: warp it to a map grid first.")
+        raster = GdalRaster(source)
+        bands = [
+            _describe(gdal, dataset.GetRasterBand(n), n, raster, source) for n in range(1, dataset.RasterCount + 1)
+        ]
+        if bands and dataset.GetRasterBand(1).GetMaskFlags() == gdal.GMF_PER_DATASET:
+            bands.append(Band(MASK_NAME, raster, 0, source=source))
+        channels = dataset.GetMetadataItem(CHANNELS_KEY) or ""
+    return Product(name or PurePath(source).name, grid, bands, files, channels=channels)
+
+
+def _describe(gdal: Any, band: Any, number: int, raster: GdalRaster, source: str) -> Band:
+    names = [band.GetDescription(), *map(band.GetMetadataItem, _CHANNEL_KEYS), _linked_file(band), f"band {number}"]
+    is_alpha = band.GetColorInterpretation() == gdal.GCI_AlphaBand and not band.GetDescription()
+    return Band(
+        MASK_NAME if is_alpha else next(filter(None, names)),
+        raster,
+        number,
+        bool(gdal.DataTypeIsComplex(band.DataType)),
+        band.GetNoDataValue(),
+        band.GetScale() or 1.0,
+        band.GetOffset() or 0.0,
+        band.GetUnitType() or "",
+        source,
+    )
+
+
+def _linked_file(band: Any) -> str:
+    """A VRT that stacks single files, as QGIS builds it, has no band names but those of the files."""
+    source = (band.GetMetadata("vrt_sources") or {}).get("source_0", "")
+    found = re.search(r">([^<>]*)</SourceFilename>", source)
+    return found[1] if found else ""
+
+
+def _check_lengths(gdal: Any, dataset: Any) -> None:
+    """GDAL reads the missing end of an ENVI file as zeros, also through a VRT."""
+    driver = dataset.GetDriver().ShortName
+    if driver == "VRT":
+        for file in (dataset.GetFileList() or [])[1:]:
+            if file_size(file) and gdal.IdentifyDriverEx(file, allowed_drivers=["ENVI"]):
+                _check_lengths(gdal, required(gdal.Open(file)))
+    elif driver == "ENVI" and dataset.GetMetadataItem("file_compression", "ENVI") != "1":
+        pixel_bytes = dataset.RasterCount * gdal.GetDataTypeSize(dataset.GetRasterBand(1).DataType) // 8
+        header_bytes = int(dataset.GetMetadataItem("header_offset", "ENVI") or 0)
+        check_length(dataset.GetDescription(), dataset.RasterYSize, dataset.RasterXSize, pixel_bytes, header_bytes)
+
+
+def check_length(path: str, height: int, width: int, pixel_bytes: int, header_bytes: int = 0) -> None:
+    expected, actual = header_bytes + height * width * pixel_bytes, file_size(path) or 0
+    if actual != expected:
+        raise InputError(
+            f"{path} has {actual} bytes, but its stated size of {width} x {height} pixels takes {expected}: "
+            + ("it is truncated or the size is wrong, so copy it again or" if actual < expected else "please")
+            + " correct the header."
+        )
