@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -35,6 +35,7 @@ class Band:
     offset: float = 0.0
     unit: str = ""
     source: str = ""  # what a VRT can link to, if anything
+    source_band: int = 1
 
 
 @dataclass
@@ -45,7 +46,14 @@ class Product:
     files: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     channels: str = ""
+    unopened: list[str] = field(default_factory=list)  # further bands, of no use here
     map_grid: Grid | None = None  # the product's own georeferencing, if the chosen file lacks it
+
+    def drawn_on(self, grid: Grid) -> Product:
+        """The product as seen through a layer on `grid`, which polygons and outputs must follow."""
+        own = self.map_grid or self.grid
+        differs = own.is_georeferenced and not own.matches(grid)
+        return replace(self, grid=grid, map_grid=own if differs else None)
 
 
 class ArrayRaster:

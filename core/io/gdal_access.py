@@ -76,6 +76,16 @@ def read_bytes(path: str, start: int = 0, count: int | None = None) -> bytes:
             gdal.VSIFCloseL(handle)
 
 
+def read_text(path: str) -> str:
+    """A header whose keys and numbers are ASCII."""
+    return read_bytes(path).decode("utf-8-sig", "replace")
+
+
+def beside(path: str, name: str) -> str:
+    """Another file in the same folder. pathlib would spoil the double slash of /vsizip//data."""
+    return path[: len(path) - len(Path(path).name)] + name
+
+
 def file_on_disk(path: str) -> str:
     """The archive that holds a path such as /vsizip/a.zip/T11.bin, or else the path itself."""
     if not path.startswith(("/vsizip/", "/vsitar/", "/vsigzip/")):

@@ -13,6 +13,13 @@ from .window import Window
 UNREFERENCED = (0.0, 1.0, 0.0, 0.0, 0.0, -1.0)  # where QGIS draws a raster that has no georeferencing
 
 
+def epsg_wkt(code: int) -> str:
+    with gdal_calls(f"EPSG:{code} is not a known CRS", "check the product") as gdal:
+        dataset = gdal.GetDriverByName("VRT").Create("", 1, 1, 0)
+        dataset.SetProjection(f"EPSG:{code}")
+        return required(dataset.GetProjection() or None)
+
+
 @dataclass(frozen=True)
 class Grid:
     height: int
@@ -51,6 +58,13 @@ class Grid:
     def is_georeferenced(self) -> bool:
         """False also for PolSARpro's placeholder, which has unit pixels at the origin of a UTM zone."""
         return bool(self.gcps) or self.transform not in (None, UNREFERENCED)
+
+    def matches(self, other: Grid) -> bool:
+        """Whether the corners of both grids agree to a tenth of a pixel. The CRS is not compared."""
+        if self.window != other.window or self._uses_gcps != other._uses_gcps:
+            return False
+        corners = np.array([(0, 0), (self.width, 0), (0, self.height), (self.width, self.height)])
+        return bool(np.abs(self.to_pixels(other.to_map(corners)) - corners).max() < 0.1)
 
     def to_pixels(self, xy: np.ndarray) -> np.ndarray:
         """Map coordinates (n, 2) to column and row (n, 2), with (0, 0) at the outer corner of the first pixel."""

@@ -116,7 +116,7 @@ class _Identifier:
             if ("VH", "VV") not in elements and ("VV", "VH") in elements:
                 indices.reverse()
             channels, vector = tuple(indices), np.eye(len(indices))
-        members = self._members(labelled, family, _slots(family, layout, indices))
+        members = self._members(labelled, family, slots(family, indices, layout != "intensity"))
         self._check(layout, channels)
         return Contents(layout, channels, vector, members)
 
@@ -146,7 +146,8 @@ class _Identifier:
         candidates = families & {asked} or families - {"intensity"} or families
         if len(candidates) > 1:
             raise InputError(
-                f"{self.name} mixes {' and '.join(sorted(candidates))} bands: set {self.prefix}LAYOUT to the one to use."
+                f"{self.name} mixes {' and '.join(sorted(candidates))} bands: "
+                f"set {self.prefix}LAYOUT to the one to use."
             )
         return [(label, band) for label, band in labelled if label.family in candidates]
 
@@ -191,14 +192,14 @@ class _Identifier:
         return [[Label(layout, (channel,), part) for channel in channels for part in parts]]
 
     def _members(
-        self, labelled: Labelled, family: str, slots: list[tuple[tuple[str, ...], str]]
+        self, labelled: Labelled, family: str, wanted: list[tuple[tuple[str, ...], str]]
     ) -> tuple[tuple[Plane, ...], ...]:
         groups = _group(labelled)
         members = []
         for (name, repeat), group in groups.items():
-            planes = [_find_plane(group, *slot) for slot in slots]
-            missing = [Label(family, *slot, name).name for slot, plane in zip(slots, planes) if plane is None]
-            is_by_product = name and ("", 0) in groups and len(missing) * 2 >= len(slots)  # such as T11_db
+            planes = [_find_plane(group, *slot) for slot in wanted]
+            missing = [Label(family, *slot, name).name for slot, plane in zip(wanted, planes) if plane is None]
+            is_by_product = name and ("", 0) in groups and len(missing) * 2 >= len(wanted)  # such as T11_db
             if missing and not is_by_product:
                 raise InputError(
                     f"{self.name} lacks {', '.join(missing)}{f' for member {repeat + 1} of its stack' * bool(repeat)}: "
@@ -209,13 +210,13 @@ class _Identifier:
         return tuple(members)
 
 
-def _slots(family: str, layout: str, indices: list[str]) -> list[tuple[tuple[str, ...], str]]:
+def slots(family: str, indices: list[str], coherent: bool) -> list[tuple[tuple[str, ...], str]]:
     """The element and the part of each stored plane."""
     if family == "S2":
         return [((channel,), part) for part in ("real", "imag") for channel in indices]
     if family == "intensity":
         return [((channel,), "") for channel in indices]
-    pairs = [] if layout == "intensity" else upper_pairs(len(indices))
+    pairs = upper_pairs(len(indices)) if coherent else []
     upper = [((indices[i], indices[j]), part) for i, j in pairs for part in ("real", "imag")]
     return [*(((index, index), "") for index in indices), *upper]
 

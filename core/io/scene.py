@@ -55,6 +55,17 @@ class Scene:
         return self.contents.layout == "S2" and self.mode.coherent
 
     @property
+    def map_grid(self) -> Grid:
+        """The product's own georeferencing. It differs from `grid` only if QGIS draws the chosen file elsewhere."""
+        return self.product.map_grid or self.grid
+
+    @property
+    def member_names(self) -> list[str]:
+        """Endings for band names that keep the members of a stack apart and in order."""
+        members = [planes[0].label.member for planes in self.contents.members]
+        return [f"{n}_{member}".rstrip("_") for n, member in enumerate(members, 1)] if members[1:] else [""]
+
+    @property
     def description(self) -> str:
         stored = self.contents.mode
         form = {"S2": " single-look complex", "intensity": ""}.get(self.contents.layout, f" {self.contents.layout}")
@@ -156,7 +167,7 @@ class Scene:
     def _notes(self) -> list[str]:
         contents, notes = self.contents, []
         used = {*self.masks, *(plane.band for plane in contents.planes)}
-        if ignored := [band.name for band in self.product.bands if band not in used]:
+        if ignored := [band.name for band in self.product.bands if band not in used] + self.product.unopened:
             notes.append(f"Bands of {self.name} that are ignored: {', '.join(ignored)}.")
         if self.mode.members > 1:
             firsts = ", ".join(member[0].band.name for member in contents.members)

@@ -32,8 +32,8 @@ def find_units(product: Product, contents: Contents, units: str | None, prefix: 
             continue
         if shares.max() > 0.3 and (shares.max() > 0.9 or not _is_named(member[0])):
             raise InputError(
-                f"Band {member[shares.argmax()].band.name} of {product.name} is often negative, so it is not a power of "
-                f"{contents.layout}: export the matrix in linear units, with its bands named."
+                f"Band {member[shares.argmax()].band.name} of {product.name} is often negative, so it is not "
+                f"a power of {contents.layout}: export the matrix in linear units, with its bands named."
             )
         found.append(["power"] * len(member))
     return found

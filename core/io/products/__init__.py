@@ -1,13 +1,20 @@
-"""Open a product from any one of its files."""
+"""Open a PolSAR product from any one of its files.
+
+Each module here only lists the bands of one kind of product. layouts.py works out what they hold, and `Scene` is the
+one reader behind them all.
+"""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import Any
 
 from ..layouts import LAYOUTS, UNITS
 from ..scene import Scene
-from .gdal_raster import open_raster
+from .locate import open_product
+from .rasterio_raster import open_rasterio
 
 __all__ = ["LAYOUTS", "UNITS", "open_scene"]
 
@@ -19,4 +26,15 @@ def open_scene(
     units: str | None = None,
     prefix: str = "",
 ) -> Scene:
-    return Scene(open_raster(str(source)), layout, channels, units, prefix)
+    """Open a file or folder of a product, a GDAL source string, or an open rasterio dataset.
+
+    `layout` (of LAYOUTS), `channels` (such as "VH,VV") and `units` (of UNITS) say what the product itself does not.
+    `prefix`, such as "TARGET_", goes before their names in messages.
+    """
+    if isinstance(source, (str, os.PathLike)):
+        product = open_product(os.fspath(source))
+    elif source.count == 1 and find_spec("osgeo") and os.path.lexists(source.name):
+        product = open_product(source.name)  # the other elements are in other files
+    else:
+        product = open_rasterio(source)
+    return Scene(product, layout, channels, units, prefix)

@@ -15,6 +15,7 @@ from ..bands import CHANNELS_KEY, MASK_NAME, Band, Product
 from ..gdal_access import file_size, reading, required
 from ..grid import Grid
 from ..window import Window
+from .raw import check_length
 
 _READ_OPTIONS = {
     # Fetch only the wanted part of each row of an uncompressed file, past the block cache.
@@ -99,6 +100,7 @@ def _describe(gdal: Any, band: Any, number: int, raster: GdalRaster, source: str
         band.GetOffset() or 0.0,
         band.GetUnitType() or "",
         source,
+        number,
     )
 
 
@@ -120,13 +122,3 @@ def _check_lengths(gdal: Any, dataset: Any) -> None:
         pixel_bytes = dataset.RasterCount * gdal.GetDataTypeSize(dataset.GetRasterBand(1).DataType) // 8
         header_bytes = int(dataset.GetMetadataItem("header_offset", "ENVI") or 0)
         check_length(dataset.GetDescription(), dataset.RasterYSize, dataset.RasterXSize, pixel_bytes, header_bytes)
-
-
-def check_length(path: str, height: int, width: int, pixel_bytes: int, header_bytes: int = 0) -> None:
-    expected, actual = header_bytes + height * width * pixel_bytes, file_size(path) or 0
-    if actual != expected:
-        raise InputError(
-            f"{path} has {actual} bytes, but its stated size of {width} x {height} pixels takes {expected}: "
-            + ("it is truncated or the size is wrong, so copy it again or" if actual < expected else "please")
-            + " correct the header."
-        )

@@ -1,0 +1,37 @@
+"""Make one product of the files that hold its bands."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...errors import InputError
+from ..bands import MASK_NAME, Product
+
+
+def named(part: Product, name: str) -> Product:
+    """The file with its band named after it, since headers give "Band 1" or the name of an earlier file."""
+    values = [band for band in part.bands if band.name != MASK_NAME] or part.bands[:1]
+    if len(values) == 1:
+        names = [name]
+    elif len(values) == 2 and not values[0].is_complex:
+        names = [f"i_{name}", f"q_{name}"]
+    else:
+        raise InputError(f"{part.name} has {len(values)} bands, but its name says one: move it out of the folder.")
+    masks = [band for band in part.bands if band not in values]
+    return replace(part, bands=[*(replace(band, name=new) for band, new in zip(values, names)), *masks])
+
+
+def join(name: str, parts: Sequence[Product], files: Sequence[str] = ()) -> Product:
+    """`files` are any headers that were read besides the parts."""
+    if not parts:
+        raise InputError(f"{name} has no polarimetric band such as T11, C11 or HH: choose a PolSAR product.")
+    first = next((part for part in parts if part.grid.is_georeferenced), parts[0])
+    for part in parts:
+        if part.grid.window != first.grid.window:
+            sizes = " and ".join(f"{each.name} is {each.grid.width} x {each.grid.height}" for each in (first, part))
+            raise InputError(f"The elements of {name} differ in size ({sizes} pixels): export them again together.")
+        if part.grid.is_georeferenced and not first.grid.matches(part.grid):
+            raise InputError(f"{first.name} and {part.name} of {name} lie on different grids: co-register them first.")
+    bands = [band for part in parts for band in part.bands]
+    return Product(name, first.grid, bands, [*files, *(file for part in parts for file in part.files)])

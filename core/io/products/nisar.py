@@ -1,0 +1,107 @@
+"""NISAR's GCOV, GSLC and RSLC products, through GDAL's multidimensional API."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from ..band_names import parse_name
+from ..bands import MASK_NAME, Band, Product
+from ..gdal_access import reading, required
+from ..grid import Grid, epsg_wkt
+from ..window import Window
+from .join import join
+
+_GROUPS = [
+    f"/science/{radar}/{product}/frequency{frequency}"
+    for radar in ("LSAR", "SSAR")
+    for product in ("GCOV/grids", "GSLC/grids", "RSLC/swaths", "SLC/swaths")
+    for frequency in "AB"
+]
+_MASK_FILL = 255  # outside the swath; 0 is a sample that is not fully focused
+_LOCK = threading.RLock()  # the HDF5 library is often built for one thread only
+
+
+class Hdf5Raster:
+    """Two-dimensional arrays of one file, as bands."""
+
+    def __init__(self, path: str, group: str, names: Sequence[str]) -> None:
+        self._path, self._group, self._names = path, group, names
+        self._arrays: list[Any] = []
+
+    def read(self, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
+        with _LOCK, reading(self._path) as gdal:
+            if not self._arrays:
+                group = required(_open_groups(gdal, self._path).get(self._group))
+                self._arrays = [required(group.OpenMDArray(name)) for name in self._names]
+            kind = gdal.ExtendedDataType.Create(gdal.GDT_CFloat32 if out.dtype.kind == "c" else gdal.GDT_Float32)
+            for number, plane in zip(numbers, out):
+                start, count = [window.top, window.left], list(window.shape)
+                required(self._arrays[number - 1].ReadAsArray(start, count, buffer_datatype=kind, buf_obj=plane))
+
+    def close(self) -> None:
+        with _LOCK:
+            self._arrays = []
+
+
+def open_nisar(path: str, inside: str = "") -> Product | None:
+    """None if the file is not NISAR's. `inside` is the path of any array of the wanted frequency."""
+    with _LOCK, reading(path) as gdal:
+        groups = _open_groups(gdal, path)
+        if not groups:
+            return None
+        where = next((name for name in groups if f"{name}/" in f"/{inside}"), next(iter(groups)))
+        group, file = groups[where], PurePath(path).name
+        listed = group.GetMDArrayNames() or []
+        names = [
+            name for name in listed if name == "mask" or (re.fullmatch("[HVRL]+", name) and parse_name(name, True))
+        ]
+        raster = Hdf5Raster(path, where, names)
+        parts = []
+        for number, name in enumerate(names, 1):
+            array = required(group.OpenMDArray(name))
+            shape = [dimension.GetSize() for dimension in array.GetDimensions()]
+            kind = array.GetDataType()
+            if len(shape) != 2 or kind.GetClass() != gdal.GEDTC_NUMERIC:
+                raise InputError(f"GDAL cannot read {name} of {file} as an image: use a newer QGIS.")
+            is_complex = bool(gdal.DataTypeIsComplex(kind.GetNumericDataType()))
+            label, nodata = (MASK_NAME, _MASK_FILL) if name == "mask" else (name, None)
+            band = Band(label, raster, number, is_complex, nodata, source=f'HDF5:"{path}":/{where}/{name}')
+            parts.append(Product(name, Grid(*shape), [band]))
+        product = join(file, parts, [path])
+        if {"xCoordinates", "yCoordinates"} <= set(listed):
+            product.grid = _map_grid(group, product)
+        product.notes.append(f"{where} of {file} is read.")
+        product.unopened = [name for name in groups if name != where]
+    return product
+
+
+def _open_groups(gdal: Any, path: str) -> dict[str, Any]:
+    if gdal.GetDriverByName("HDF5") is None:
+        raise InputError(f"This QGIS has no HDF5 driver with which to read {path}: install GDAL's HDF5 plugin.")
+    root = required(gdal.OpenEx(path, gdal.OF_MULTIDIM_RASTER, allowed_drivers=["HDF5"])).GetRootGroup()
+    found = {}
+    for name in _GROUPS:
+        group = root
+        for step in name.split("/")[1:]:
+            group = group.OpenGroup(step) if group and step in (group.GetGroupNames() or ()) else None
+        if group:
+            found[name] = group
+    return found
+
+
+def _map_grid(group: Any, product: Product) -> Grid:
+    """The coordinates are those of pixel centres."""
+    x, y = (np.ravel(group.OpenMDArray(f"{axis}Coordinates").ReadAsArray()).astype(float) for axis in "xy")
+    if (len(y), len(x)) != product.grid.window.shape or min(len(x), len(y)) < 2:
+        raise InputError(f"The coordinates in {product.name} do not fit its images: download or subset it again.")
+    width, height = (float(axis[-1] - axis[0]) / (len(axis) - 1) for axis in (x, y))
+    code = np.ravel(required(group.OpenMDArray("projection")).ReadAsArray())[0]
+    transform = float(x[0]) - width / 2, width, 0.0, float(y[0]) - height / 2, 0.0, height
+    return Grid(len(y), len(x), transform, epsg_wkt(int(code)))
