@@ -1,0 +1,131 @@
+"""The paper's classifier, from samples alone."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...errors import InputError
+from ...feedback import Feedback
+from ..estimator import Estimator, TrainingSet
+from .decision import one_versus_all, optimised_rule
+from .held_out import HeldOut, held_out_scores
+from .kernel import Kernel, KernelPredictor
+from .polynomial import PolynomialKernel
+from .scaling import Scaling
+from .theory import Theory
+from .threshold import balanced_error
+from .training import solve
+from .training_classes import TrainingClasses
+from .transfer import Moments, own_moments, transferred_moments
+
+LABELS = ("optimised", "printed", "plain", "target")
+_POWER_LIMIT = 10  # times the median of the brightest class, which Gaussian speckle hardly ever reaches
+
+
+class QuadraticLSSVM(Estimator):
+    """An LS-SVM that tells classes apart by their covariance, and gives each source class labels of its own.
+
+    `labels` is `optimised`; `printed`, for (15); `plain`, for -1 and 1 by class name; or `target`, which is plain
+    without the source. `kernel` is by default the paper's. `gamma` is that of (1) for samples scaled to tau = 2:
+    by default 1, or less where that would bring (2) close to singular.
+
+    `diagnostics_` holds `gamma`, and:
+    - `labels`: `rows` names each training class by `domain` and `class` number; `values` is (rows, classes).
+    - `source_labels`: the source's rows of those values.
+    - `thresholds`, `slopes` (classes,): a class's score is slope * (g(x) - threshold), less the mean over the classes.
+    - `score_means`, `score_variances` (true class, column of `decision_function`), and their `forecast_error`.
+    """
+
+    def __init__(self, labels: str = "optimised", kernel: Kernel | None = None, gamma: float | None = None) -> None:
+        self.labels = labels
+        self.kernel = kernel or PolynomialKernel()
+        self.gamma = gamma
+
+    def _fit(self, data: TrainingSet, feedback: Feedback) -> KernelPredictor:
+        self._check_settings(data)
+        training = TrainingClasses.of(data, whole_source=self.labels != "target")
+        x, scaling = self._normalised(training)
+        solution = solve(self.kernel, x, training.rows, self.gamma, feedback.part(0, 0.9))
+        held_out = held_out_scores(self.kernel, x, training.rows, training.groups, solution, feedback.part(0.9, 1))
+        classes, trust = _predicted_moments(training, held_out)
+
+        if self.labels == "optimised":
+            directions, cuts = optimised_rule(classes, feedback)
+            labels = held_out.axes @ directions
+            labels -= training.shares @ labels
+            slopes = np.sqrt(training.shares @ labels**2)
+            labels, cuts = labels / np.where(slopes > 0, slopes, 1), cuts / np.where(slopes > 0, slopes, 1)
+            self.trust_ = trust
+        else:
+            labels = self._fixed_labels(training, x)
+            slopes, cuts = one_versus_all(classes, held_out.loadings @ labels)
+            self.trust_ = float(training.is_source.any())
+
+        # Only differences of scores matter, so they are made to sum to zero, and the last follows from the others.
+        count = data.class_count
+        to_scores = slopes[:, None] * (np.eye(count) - 1 / count)
+        offsets, directions = -cuts @ to_scores, held_out.loadings @ labels @ to_scores
+        means = np.array([one.mean @ directions + offsets for one in classes])
+        covariances = np.array([directions.T @ one.covariance @ directions for one in classes])
+        self.diagnostics_ = {
+            "forecast_error": balanced_error(means, covariances),
+            "gamma": solution.gamma,
+            "labels": {"rows": training.names(), "values": labels.tolist()},
+            "thresholds": (cuts + solution.intercepts @ labels).tolist(),
+            "slopes": slopes.tolist(),
+            "score_means": means.tolist(),
+            "score_variances": np.einsum("akk->ak", covariances).tolist(),
+        }
+        if len(data.source) and self.labels != "target":
+            self.diagnostics_["source_labels"] = labels[training.is_source].tolist()
+        folded = np.tensordot((labels @ to_scores)[:, :-1].T, solution.folded, 1)
+        feedback.advance(1)
+        return self.kernel.predictor(folded, scaling, np.vstack([np.eye(count - 1), -np.ones(count - 1)]), offsets)
+
+    def _check_settings(self, data: TrainingSet) -> None:
+        if self.labels not in LABELS:
+            raise InputError(f"Unknown labels '{self.labels}': use one of {', '.join(LABELS)}.")
+        if self.gamma is not None and not 0 < self.gamma < np.inf:
+            raise InputError(f"gamma is {self.gamma}: give a positive number.")
+        if self.labels == "target" and not len(data.target):
+            raise InputError("The labels 'target' need target samples: add some, or choose other labels.")
+
+    def _normalised(self, training: TrainingClasses) -> tuple[np.ndarray, Scaling]:
+        """The samples with point targets dimmed and tau = 2, and the scaling that does this."""
+        power = self.kernel.power(training.x)
+        limit = _POWER_LIMIT * max(float(np.median(part)) for part in training.split(power))
+        if limit <= 0 or not np.ptp(training.x, axis=0).any():
+            raise InputError("The training samples are constant or mostly zero: take them where the scene has data.")
+        unscaled = Scaling(1.0, limit, self.kernel.compression)
+        tau = self.kernel.tau(self.kernel.amplified(training.x, unscaled.power_factor(power)))
+        scaling = replace(unscaled, scale=2 / tau)
+        return self.kernel.amplified(training.x, scaling.power_factor(power)), scaling
+
+    def _fixed_labels(self, training: TrainingClasses, x: np.ndarray) -> np.ndarray:
+        """(training classes, predicted classes), for the strategies that do not look at the scores."""
+        if self.labels != "printed":
+            return training.plain_labels()
+        theory, count = Theory.from_samples(training.split(x), self.kernel), training.class_count
+        contrasts = (np.eye(count) - 1 / count) @ np.eye(len(training.numbers))[training.predicted]
+        return np.transpose([theory.printed_labels(contrast) for contrast in contrasts])
+
+
+def _predicted_moments(training: TrainingClasses, held_out: HeldOut) -> tuple[list[Moments], float]:
+    """The moments of the predicted classes in the target scene, and the trust in the source."""
+    moments = own_moments(held_out.classes)
+    targets = np.flatnonzero(~training.is_source)
+    # A source class that is predicted in its own right is no model for a target class.
+    models = np.setdiff1d(np.flatnonzero(training.is_source), training.predicted)
+    evidence = np.array([held_out.classes[row].evidence for row in targets])
+    moved, gain, trust = transferred_moments(
+        [moments[row] for row in targets], evidence, [moments[row] for row in models]
+    )
+    found = dict(zip(targets, moved))
+    classes = [
+        found.get(row) or Moments(gain * moments[row].mean, gain**2 * moments[row].covariance)
+        for row in training.predicted
+    ]
+    # A class with no target samples rests wholly on the source.
+    return classes, 1 - (1 - trust) * len(targets) / len(classes)
