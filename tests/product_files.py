@@ -139,7 +139,8 @@ def dimap_text(names, details=""):
         for index, name in enumerate(names)
     )
     infos = "".join(
-        f"<Spectral_Band_Info><BAND_INDEX>{index}</BAND_INDEX><BAND_NAME>{name}</BAND_NAME>{details}</Spectral_Band_Info>"
+        f"<Spectral_Band_Info><BAND_INDEX>{index}</BAND_INDEX><BAND_NAME>{name}</BAND_NAME>{details}"
+        "</Spectral_Band_Info>"
         for index, name in enumerate(names)
     )
     return (
@@ -178,7 +179,10 @@ def write_snap_tiff(path, bands, **profile):
 def annotation_text(shape, kind):
     x, width, _, y, _, height = TRANSFORM
     entries = {
-        **{f"{kind}{term}": f"site_L090{term}_CX_01.{kind}" for term in ["HHHH", "HVHV", "VVVV", "HHHV", "HHVV", "HVVV"]},
+        **{
+            f"{kind}{term}": f"site_L090{term}_CX_01.{kind}"
+            for term in ["HHHH", "HVHV", "VVVV", "HHHV", "HHVV", "HVVV"]
+        },
         f"{kind}_pwr.set_rows (pixels)": shape[0],
         f"{kind}_pwr.set_cols (pixels)": shape[1],
         "grd_pwr.row_addr (deg)": y + height / 2,
@@ -197,14 +201,19 @@ def write_uavsar(folder, c3, kind="grd"):
     return str(folder / "site_L090_CX_01.ann")
 
 
-def write_nisar(path, product, arrays, frequencies="A"):
-    """GDAL cannot write HDF5 as such, but netCDF-4 is HDF5. Frequency B gets twice the values."""
+def _put_array(group, name, values, dimensions):
     from osgeo import gdal, gdal_array
 
-    def put(group, name, values, dimensions):
-        kind = gdal.ExtendedDataType.Create(gdal_array.NumericTypeCodeToGDALTypeCode(values.dtype.type))
-        chunks = [f"BLOCKSIZE={min(512, len(values))},{min(512, values.shape[1])}"] if values.ndim == 2 else []
-        group.CreateMDArray(name, dimensions, kind, chunks).Write(values.tobytes())
+    kind = gdal.ExtendedDataType.Create(gdal_array.NumericTypeCodeToGDALTypeCode(values.dtype.type))
+    chunks = [f"BLOCKSIZE={min(512, len(values))},{min(512, values.shape[1])}"] if values.ndim == 2 else []
+    array = group.CreateMDArray(name, dimensions, kind, chunks)
+    array.Write(values.tobytes())
+    return array
+
+
+def write_nisar(path, product, arrays, frequencies="A"):
+    """GDAL cannot write HDF5 as such, but netCDF-4 is HDF5. Frequency B gets twice the values."""
+    from osgeo import gdal
 
     dataset = gdal.GetDriverByName("netCDF").CreateMultiDimensional(str(path))
     parent = dataset.GetRootGroup()
@@ -216,11 +225,11 @@ def write_nisar(path, product, arrays, frequencies="A"):
         group = parent.CreateGroup(f"frequency{frequency}")
         axes = [group.CreateDimension(f"{a}Coordinates", None, None, n) for a, n in (("y", rows), ("x", columns))]
         if product != "RSLC":
-            put(group, "yCoordinates", y + (np.arange(rows) + 0.5) * height, axes[:1])
-            put(group, "xCoordinates", x + (np.arange(columns) + 0.5) * width, axes[1:])
-            put(group, "projection", np.array(EPSG, np.uint32), [])
+            _put_array(group, "yCoordinates", y + (np.arange(rows) + 0.5) * height, axes[:1])
+            _put_array(group, "xCoordinates", x + (np.arange(columns) + 0.5) * width, axes[1:])
+            _put_array(group, "projection", np.array(EPSG, np.uint32), [])
         for name, values in arrays.items():
-            put(group, name, values if name == "mask" else values * factor, axes)
+            _put_array(group, name, values if name == "mask" else values * factor, axes)
     return str(path)
 
 
@@ -284,11 +293,17 @@ def write_zip(folder, bands):
 def write_netcdf(folder, bands):
     from osgeo import gdal
 
-    source = gdal.Open(write_tiff(folder / "scene.tif", bands))
-    memory = gdal.GetDriverByName("MEM").CreateCopy("", source)
-    for number, name in enumerate(bands, 1):
-        memory.GetRasterBand(number).SetMetadataItem("NETCDF_VARNAME", name)
-    gdal.GetDriverByName("netCDF").CreateCopy(str(folder / "scene.nc"), memory).FlushCache()
+    root = gdal.GetDriverByName("netCDF").CreateMultiDimensional(str(folder / "scene.nc")).GetRootGroup()
+    x, width, _, y, _, height = TRANSFORM
+    rows, columns = next(iter(bands.values())).shape
+    axes = [
+        root.CreateDimension("lat", "HORIZONTAL_Y", None, rows),
+        root.CreateDimension("lon", "HORIZONTAL_X", None, columns),
+    ]
+    for axis, start, step, unit in zip(axes, (y, x), (height, width), ("degrees_north", "degrees_east")):
+        _put_array(root, axis.GetName(), start + (np.arange(axis.GetSize()) + 0.5) * step, [axis]).SetUnit(unit)
+    for name, values in bands.items():
+        _put_array(root, name, values, axes)
     return f'NETCDF:"{folder}/scene.nc":{next(iter(bands))}'
 
 

@@ -67,10 +67,8 @@ class GeoTiffWriter:
         with self._writing():
             dataset, self.dataset = self.dataset, None
             if dataset is not None:
-                try:
-                    getattr(dataset, "Close", dataset.FlushCache)()  # Close came with GDAL 3.8
-                finally:
-                    del dataset
+                # Before Close came with GDAL 3.8, only an explicit call of the destructor could raise its errors.
+                getattr(type(dataset), "Close", dataset.__swig_destroy__)(dataset)
 
     def __enter__(self) -> GeoTiffWriter:
         return self

@@ -7,10 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from .gdal_access import gdal_calls, required
 from .window import Window
 
 UNREFERENCED = (0.0, 1.0, 0.0, 0.0, 0.0, -1.0)  # where QGIS draws a raster that has no georeferencing
+_MAX_SIDE = 1_000_000
+_MAX_PIXELS = 50_000_000_000
+
+
+def check_size(name: str, height: int, width: int) -> None:
+    if not (0 < height <= _MAX_SIDE and 0 < width <= _MAX_SIDE and height * width <= _MAX_PIXELS):
+        raise InputError(f"{name} claims an absurd size of {width} x {height} pixels: correct its header.")
 
 
 def epsg_wkt(code: int) -> str:
@@ -36,7 +44,7 @@ class Grid:
         if transform in (None, (0, 1, 0, 0, 0, 1)) and dataset.GetGCPCount():
             gcps = tuple((p.GCPPixel, p.GCPLine, p.GCPX, p.GCPY, p.GCPZ) for p in dataset.GetGCPs())
             return cls(*size, None, dataset.GetGCPProjection() or "", gcps)
-        return cls(*size, transform and tuple(transform), dataset.GetProjection() or "")
+        return cls(*size, transform and tuple(transform), dataset.GetProjection() or dataset.GetGCPProjection() or "")
 
     def apply_to(self, dataset: Any) -> None:
         """Georeference a GDAL dataset of this size."""

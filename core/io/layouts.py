@@ -102,6 +102,8 @@ class _Identifier:
         family = labelled[0][0].family
         elements = {label.element for label, _ in labelled}
         indices = sorted({index for element in elements for index in element})
+        if {"HV", "VH"} <= set(indices):  # only quad-pol has both
+            indices = sorted({*indices, *FOUR})
         if family in ("T", "C"):
             layout = f"{family}{max(indices[-1], '2')}"
             if layout not in MATRICES:

@@ -17,9 +17,8 @@ _LIMITS = {"power": LARGEST_POWER, "amplitude": LARGEST_POWER**0.5, "db": 10 * n
 _LOWEST_DB = -500.0
 
 
-def read_planes(planes: Sequence[Plane], window: Window) -> np.ndarray:
-    """The planes as they are stored, with one request to each raster, since its bands may be interleaved."""
-    stored = np.empty((len(planes), *window.shape), np.float32)
+def read_planes(planes: Sequence[Plane], window: Window, stored: np.ndarray) -> None:
+    """Fill `stored` as the files have it, with one request to each raster, since its bands may be interleaved."""
     requests: dict[tuple[Raster, bool], list[int]] = {}
     for position, plane in enumerate(planes):
         requests.setdefault((plane.band.raster, plane.band.is_complex), []).append(position)
@@ -33,7 +32,6 @@ def read_planes(planes: Sequence[Plane], window: Window) -> np.ndarray:
         for position in positions:
             values = bands[numbers.index(planes[position].band.number)]
             stored[position] = values.imag if planes[position].imaginary else values.real
-    return stored
 
 
 def calibrate(

@@ -12,14 +12,11 @@ from ..polsar.bases import LEXICOGRAPHIC, channel_map, mix, mode_vector, outer_p
 from ..polsar.modes import ANONYMOUS, QUAD, Mode, reciprocal
 from .bands import MASK_NAME, ArrayRaster, Band, Product
 from .gdal_access import file_on_disk
-from .grid import Grid
+from .grid import Grid, check_size
 from .layouts import MATRICES, identify
 from .pixels import SMALLEST_SPAN, calibrate, read_mask, read_planes
 from .units import find_units
 from .window import Window
-
-_MAX_SIDE = 1_000_000
-_MAX_PIXELS = 50_000_000_000
 
 
 class Scene:
@@ -35,7 +32,7 @@ class Scene:
     ) -> None:
         self.product, self.name, self.grid, self._prefix = product, product.name, product.grid, prefix
         try:
-            _check_size(product)
+            check_size(product.name, product.grid.height, product.grid.width)
             self.contents = identify(product, layout, channels, prefix)
             self.mode = self.contents.mode
             self.masks = [band for band in product.bands if band.name == MASK_NAME]
@@ -115,24 +112,21 @@ class Scene:
         self.close()
 
     def _read(self, window: Window, as_channels: bool) -> tuple[np.ndarray, np.ndarray]:
+        contents, size = self.contents, self.mode.size
         window = Window(*map(int, window))
         inside = window.clipped(self.grid.window)
-        if inside == window and not inside.is_empty:
-            return self._read_inside(window, as_channels)
-        count, dtype = (self.mode.members * self.mode.size, "c8") if as_channels else (self.mode.planes, "f4")
-        values, valid = np.zeros((count, *window.shape), dtype), np.zeros(window.shape, bool)
-        if not inside.is_empty:
-            rows, columns = inside.within(window)
-            values[:, rows, columns], valid[rows, columns] = self._read_inside(inside, as_channels)
-        return values, valid
-
-    def _read_inside(self, window: Window, as_channels: bool) -> tuple[np.ndarray, np.ndarray]:
-        contents, size = self.contents, self.mode.size
-        valid = np.ones(window.shape, bool)
+        valid = np.zeros(window.shape, bool)
+        if inside.is_empty:
+            count, dtype = (self.mode.members * size, "c8") if as_channels else (self.mode.planes, "f4")
+            return np.zeros((count, *window.shape), dtype), valid
+        rows, columns = inside.within(window)
+        valid[rows, columns] = True
+        stored = (np.empty if inside == window else np.zeros)((len(contents.planes), *window.shape), np.float32)
         with np.errstate(all="ignore"):  # fill overflows, and is cleared at the end
             for mask in self.masks:
-                valid &= read_mask(mask, window)
-            stored = read_planes(contents.planes, window).reshape(self.mode.members, -1, *window.shape)
+                valid[rows, columns] &= read_mask(mask, inside)
+            read_planes(contents.planes, inside, stored[:, rows, columns])
+            stored = stored.reshape(self.mode.members, -1, *window.shape)
             for member, planes, units in zip(stored, contents.members, self.units):
                 calibrate(member, planes, units, contents.layout == "S2", valid)
             values = self._channels(stored) if as_channels else self._planes(stored)
@@ -201,12 +195,6 @@ def _mixed(matrix: np.ndarray, stored: np.ndarray, parts: int = 1) -> np.ndarray
         for member, out in zip(stored, mixed):
             mix(matrix, member, out)
     return mixed.reshape(len(stored), parts, -1, *stored.shape[2:])
-
-
-def _check_size(product: Product) -> None:
-    height, width = product.grid.window.shape
-    if not (0 < height <= _MAX_SIDE and 0 < width <= _MAX_SIDE and height * width <= _MAX_PIXELS):
-        raise InputError(f"{product.name} claims an absurd size of {width} x {height} pixels: correct its header.")
 
 
 def array_scene(

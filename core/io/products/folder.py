@@ -20,6 +20,7 @@ EXTENSIONS = (".bin", ".img", ".tif", ".tiff")  # in order of preference
 
 def parse_config(text: str, path: str) -> Grid:
     """The size in a config.txt. Its PolarType is too often wrong to be of use."""
+    text = "\n".join(text.splitlines())
     sizes = [re.findall(rf"^\s*{key}\s+(\d{{1,18}})\s*$", text, re.I | re.M) for key in ("Nrow", "Ncol")]
     if any(len(set(found)) != 1 for found in sizes):
         raise InputError(

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -28,44 +27,45 @@ _CHANNEL_KEYS = ("POLARIMETRIC_INTERP", "POLARISATION", "POLARIZATION")
 
 
 class GdalRaster:
-    """Lends each reading thread a handle of its own."""
+    """Lends each reading thread a handle of its own. `block` is the width and height in which pixels are stored."""
 
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, source: str, block: Sequence[int], band_count: int) -> None:
+        self._source, self._block, self._band_count = source, block, band_count
         self._idle: list[Any] = []
 
     def read(self, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
         with reading(self._source, **_READ_OPTIONS) as gdal:
-            dataset = None
-            with suppress(IndexError):
-                dataset = self._idle.pop()
-            dataset = dataset or required(gdal.Open(self._source))
-            for rows in _row_batches(dataset, window):
-                area = rows.left, rows.top, rows.shape[1], rows.shape[0]
-                target = out[:, rows.within(window)[0]]
-                if numbers[0] == 0:
-                    mask = dataset.GetRasterBand(1).GetMaskBand()
-                    required(mask.ReadAsArray(*area, buf_obj=target[0]))
-                    mask.FlushCache()
-                elif len(numbers) == 1:
-                    required(dataset.GetRasterBand(numbers[0]).ReadAsArray(*area, buf_obj=target[0]))
-                else:
-                    required(dataset.ReadAsArray(*area, buf_obj=target, band_list=list(numbers)))
-                for number in range(1, dataset.RasterCount + 1):
-                    dataset.GetRasterBand(number).FlushCache()
-            self._idle.append(dataset)
+            for rows in self._row_batches(window):
+                self._read_batch(gdal, numbers, rows, out[:, rows.within(window)[0]])
 
     def close(self) -> None:
         self._idle.clear()
 
+    def _row_batches(self, window: Window) -> list[Window]:
+        """Cut a window between rows of blocks, since a strip brings the raster's whole width into the cache."""
+        width, height = self._block
+        row_bytes = max(width, window.shape[1]) * self._band_count * 4
+        step = max(_CACHE_BYTES // (row_bytes * height), 1) * height
+        aligned = window._replace(top=window.top // height * height)
+        return [batch.clipped(window) for batch in aligned.tiles(step, window.shape[1])]
 
-def _row_batches(dataset: Any, window: Window) -> list[Window]:
-    """Cut a window between rows of blocks, since a strip brings the raster's whole width into the cache."""
-    block_width, block_height = dataset.GetRasterBand(1).GetBlockSize()
-    row_bytes = max(block_width, window.shape[1]) * dataset.RasterCount * 4
-    step = max(_CACHE_BYTES // (row_bytes * block_height), 1) * block_height
-    aligned = window._replace(top=window.top // block_height * block_height)
-    return [batch.clipped(window) for batch in aligned.tiles(step, window.shape[1])]
+    def _read_batch(self, gdal: Any, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
+        try:
+            dataset = self._idle.pop()
+        except IndexError:
+            dataset = required(gdal.Open(self._source))
+        cached = gdal.GetCacheUsed()
+        area = window.left, window.top, window.shape[1], window.shape[0]
+        if len(numbers) > 1:
+            required(dataset.ReadAsArray(*area, buf_obj=out, band_list=list(numbers)))
+        else:
+            band = dataset.GetRasterBand(numbers[0]) if numbers[0] else dataset.GetRasterBand(1).GetMaskBand()
+            required(band.ReadAsArray(*area, buf_obj=out[0]))
+            band.FlushCache()
+        dataset.FlushCache()
+        # Some VRTs free the blocks of their sources only when they are closed.
+        if dataset.GetDriver().ShortName != "VRT" or gdal.GetCacheUsed() <= cached:
+            self._idle.append(dataset)
 
 
 def open_raster(source: str, name: str | None = None) -> Product:
@@ -73,11 +73,14 @@ def open_raster(source: str, name: str | None = None) -> Product:
     with reading(source) as gdal:
         dataset = required(gdal.Open(source))
         files = dataset.GetFileList() or []
-        _check_lengths(gdal, dataset)
+        blocks = []
+        for stored in _stored_datasets(gdal, dataset):
+            _check_length(gdal, stored)
+            blocks += [tuple(stored.GetRasterBand(1).GetBlockSize())] if stored.RasterCount else []
         grid = Grid.of_dataset(dataset)
         if not grid.is_georeferenced and dataset.GetMetadata("RPC"):
             raise InputError(f"{source} is georeferenced by RPCs only: warp it to a map grid first.")
-        raster = GdalRaster(source)
+        raster = GdalRaster(source, max(blocks, default=(1, 1)), dataset.RasterCount)
         bands = [
             _describe(gdal, dataset.GetRasterBand(n), n, raster, source) for n in range(1, dataset.RasterCount + 1)
         ]
@@ -111,14 +114,18 @@ def _linked_file(band: Any) -> str:
     return found[1] if found else ""
 
 
-def _check_lengths(gdal: Any, dataset: Any) -> None:
-    """GDAL reads the missing end of an ENVI file as zeros, also through a VRT."""
-    driver = dataset.GetDriver().ShortName
-    if driver == "VRT":
-        for file in (dataset.GetFileList() or [])[1:]:
-            if file_size(file) and gdal.IdentifyDriverEx(file, allowed_drivers=["ENVI"]):
-                _check_lengths(gdal, required(gdal.Open(file)))
-    elif driver == "ENVI" and dataset.GetMetadataItem("file_compression", "ENVI") != "1":
+def _stored_datasets(gdal: Any, dataset: Any) -> Iterator[Any]:
+    """The dataset and, behind a VRT, the files whose storage matters here."""
+    yield dataset
+    if dataset.GetDriver().ShortName == "VRT":
+        for file in dataset.GetFileList() or ():
+            if file_size(file) and gdal.IdentifyDriverEx(file, allowed_drivers=["ENVI", "GTiff"]):
+                yield required(gdal.Open(file))
+
+
+def _check_length(gdal: Any, dataset: Any) -> None:
+    """GDAL reads the missing end of an ENVI file as zeros."""
+    if dataset.GetDriver().ShortName == "ENVI" and dataset.GetMetadataItem("file_compression", "ENVI") != "1":
         pixel_bytes = dataset.RasterCount * gdal.GetDataTypeSize(dataset.GetRasterBand(1).DataType) // 8
         header_bytes = int(dataset.GetMetadataItem("header_offset", "ENVI") or 0)
         check_length(dataset.GetDescription(), dataset.RasterYSize, dataset.RasterXSize, pixel_bytes, header_bytes)

@@ -43,7 +43,7 @@ class Hdf5Raster:
             kind = gdal.ExtendedDataType.Create(gdal.GDT_CFloat32 if out.dtype.kind == "c" else gdal.GDT_Float32)
             for number, plane in zip(numbers, out):
                 start, count = [window.top, window.left], list(window.shape)
-                required(self._arrays[number - 1].ReadAsArray(start, count, buffer_datatype=kind, buf_obj=plane))
+                plane[...] = required(self._arrays[number - 1].ReadAsArray(start, count, buffer_datatype=kind))
 
     def close(self) -> None:
         with _LOCK:

@@ -23,18 +23,15 @@ def is_radarsat2(header: str) -> bool:
 def open_radarsat2(path: str, calibration: str = "SIGMA0") -> Product:
     header = parse_xml(read_text(path), path)
     images = [element.text.strip() for element in header.find_all("fullResolutionImageData")]
-    tables = [
-        element.text.strip()
-        for element in header.find_all("lookupTable")
-        if element.attributes.get("incidenceAngleCorrection") == _TABLES.get(calibration)
-    ]
+    tables = {e.attributes.get("incidenceAngleCorrection"): e.text.strip() for e in header.find_all("lookupTable")}
+    parts, is_calibrated = [*images, *tables.values()], _TABLES.get(calibration) in tables
     # GDAL would skip a missing channel without a word.
-    if missing := [file for file in images + tables if file_size(beside(path, file)) is None]:
+    if missing := [file for file in parts if file_size(beside(path, file)) is None]:
         raise InputError(f"{path} lacks {', '.join(missing)}: unpack the whole product.")
     name = "/".join(PurePath(path).parts[-2:])
-    product = open_raster(f"{CALIBRATED}{calibration if tables else 'UNCALIB'}:{path}", name)
-    product.bands = [replace(band, unit="power" if tables else "amplitude") for band in product.bands]
-    product.files += [path, *(beside(path, file) for file in images + tables)]
-    state = f"calibrated to {_TABLES[calibration].lower()}" if tables else "read without calibration"
+    product = open_raster(f"{CALIBRATED}{calibration if is_calibrated else 'UNCALIB'}:{path}", name)
+    product.bands = [replace(band, unit="power" if is_calibrated else "amplitude") for band in product.bands]
+    product.files += [path, *(beside(path, file) for file in parts)]
+    state = f"calibrated to {_TABLES[calibration].lower()}" if is_calibrated else "read without calibration"
     product.notes.append(f"{name} is {state}.")
     return product

@@ -10,7 +10,7 @@ import numpy as np
 from ...errors import InputError
 from ..bands import Band, Product
 from ..gdal_access import file_size
-from ..grid import Grid
+from ..grid import Grid, check_size
 from ..window import Window
 
 _MAPPED_BYTES = 16 << 20
@@ -42,6 +42,7 @@ def open_raw(path: str, name: str, grid: Grid, dtype: str) -> Product:
 
 
 def check_length(path: str, height: int, width: int, pixel_bytes: int, header_bytes: int = 0) -> None:
+    check_size(path, height, width)
     expected, actual = header_bytes + height * width * pixel_bytes, file_size(path) or 0
     if actual != expected:
         cure = "it is truncated, so copy it again, or else correct" if actual < expected else "correct"
