@@ -16,7 +16,7 @@ from .parallel import map_in_order
 from .polsar.modes import ANONYMOUS, QUAD, Mode
 
 _PERCENTILES = 2, 98
-_STRETCH_SIDE = 128  # rows sampled for the stretch
+_STRETCH_STRIPS = 32, 4  # how many strips are sampled for the stretch, and their rows
 _MOST_LOOKS = 4  # rows averaged for each row of a preview
 _FLOOR = np.float32(1e-30)
 
@@ -54,7 +54,7 @@ def write_pauli(
 def pauli_preview(scene: Scene, longest_side: int, feedback: Feedback = DEFAULT_FEEDBACK) -> np.ndarray:
     """An RGBA picture (rows, columns, 4) of the scene, coarsened by the least whole factor that fits."""
     factor = -(-max(scene.grid.window.shape) // longest_side)
-    rows = min(factor, _MOST_LOOKS)
+    rows = factor if scene.block_rows > factor else min(factor, _MOST_LOOKS)  # or blocks are decoded again and again
     grid = scene.grid.coarsened(factor, factor)
     if rows == factor:
         tiles = coarse_tiles(grid, (factor, factor))
@@ -71,16 +71,17 @@ def pauli_preview(scene: Scene, longest_side: int, feedback: Feedback = DEFAULT_
 
 
 def _sample(scene: Scene, feedback: Feedback) -> tuple[np.ndarray, np.ndarray]:
-    """Colours and validity along evenly spaced rows."""
+    """Colours and validity along evenly spaced strips."""
     height, width = scene.grid.window.shape
-    tops = np.unique(np.linspace(0, height - 1, _STRETCH_SIDE).astype(int))
+    strips, rows = _STRETCH_STRIPS
+    tops = range(0, height, max(height // strips, rows))
     step = max(width // 2048, 1)
     colours, valid = [], []
     for done, top in enumerate(tops):
         feedback.advance(done / len(tops))
-        planes, row_valid = scene.read(Window(top, 0, top + 1, width))
+        planes, strip_valid = scene.read(Window(top, 0, top + rows, width))
         colours.append(_colours(planes[..., ::step], scene.mode))
-        valid.append(row_valid[..., ::step])
+        valid.append(strip_valid[..., ::step])
     return np.concatenate(colours, axis=1), np.concatenate(valid)
 
 

@@ -5,7 +5,9 @@ import rasterio
 from rasterio.enums import ColorInterp
 
 from polsar_transfer.core.io.grid import Grid
+from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.io.scene import array_scene
+from polsar_transfer.core.io.window import Window
 from polsar_transfer.core.pauli import pauli_preview, write_pauli
 from polsar_transfer.core.polsar.modes import Mode
 
@@ -38,6 +40,13 @@ def test_preview(side, shape):
     picture = pauli_preview(stripes(), side)
     assert picture.shape == (*shape, 4) and picture.dtype == np.uint8
     assert_pauli(picture)
+
+
+def test_preview_of_a_compressed_file(tmp_path):
+    bands = dict(zip(("HH", "HV", "VV"), stripes().read_channels(Window(0, 0, 270, 320))[0]))
+    with open_scene(files.write_tiff(tmp_path / "scene.tif", bands, compress="packbits")) as scene:
+        assert scene.block_rows == 256
+        assert_pauli(pauli_preview(scene, 32))
 
 
 def test_dual_pol_shows_both_channels_and_their_ratio():

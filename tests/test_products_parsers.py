@@ -49,7 +49,7 @@ def test_a_name_reads_back_in_any_case_and_with_any_separator(seed):
 
 def test_members_sort_by_date_or_number():
     for members in (["30dec2019", "11jan2020", "04feb2020"], ["d2", "d10"], ["may", "june", "july"]):
-        assert sorted(members[::-1], key=member_order) == members
+        assert all(member_order(a) < member_order(b) for a, b in zip(members, members[1:]))
 
 
 def respelt(text, rng):

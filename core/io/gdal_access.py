@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+
+HDF5_LOCK = threading.RLock()  # the HDF5 library is often built for one thread only
 
 
 @contextmanager

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -64,11 +66,12 @@ class GeoTiffWriter:
                 self.dataset.GetRasterBand(number).FlushCache()  # or blocks pile up in QGIS's cache
 
     def close(self) -> None:
-        with self._writing():
+        with self._writing() as gdal:
             dataset, self.dataset = self.dataset, None
             if dataset is not None:
                 # Before Close came with GDAL 3.8, only an explicit call of the destructor could raise its errors.
                 getattr(type(dataset), "Close", dataset.__swig_destroy__)(dataset)
+                _check_complete(required(gdal.Open(self._path)), Path(self._path).stat().st_size)
 
     def __enter__(self) -> GeoTiffWriter:
         return self
@@ -79,3 +82,14 @@ class GeoTiffWriter:
 
     def _writing(self) -> Any:
         return gdal_calls(f"Cannot write {self._path}", "free some disk space or choose another folder")
+
+
+def _check_complete(dataset: Any, file_size: int) -> None:
+    """GDAL 3.12 reports no error if the disk fills up under the last block."""
+    columns, rows = (range(-(-side // BLOCK)) for side in (dataset.RasterXSize, dataset.RasterYSize))
+    for number, column, row in product(range(1, dataset.RasterCount + 1), columns, rows):
+        band = dataset.GetRasterBand(number)
+        offset, size = (band.GetMetadataItem(f"BLOCK_{key}_{column}_{row}", "TIFF") for key in ("OFFSET", "SIZE"))
+        if not size or int(offset) + int(size) > file_size:
+            del band, dataset  # the traceback would keep the file open
+            raise RuntimeError("the file was cut short")

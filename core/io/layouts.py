@@ -131,7 +131,7 @@ class _Identifier:
         if len(standard) != 2 and standard != QUAD:
             raise InputError(
                 f"{self.name} holds only {'/'.join(channels)}, which is not a polarimetric set: "
-                "give a dual-pol or quad-pol product, with its channels in one raster or one folder."
+                "give a dual-pol or quad-pol product, or the folder that holds a file for each of its channels."
             )
         if self.layout and self.layout != layout:
             raise InputError(f"The bands of {self.name} are named as {layout}: leave {self.prefix}LAYOUT unset.")

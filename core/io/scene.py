@@ -57,6 +57,11 @@ class Scene:
         return self.product.map_grid or self.grid
 
     @property
+    def block_rows(self) -> int:
+        """How many rows must be decoded in order to read one."""
+        return max(plane.band.raster.block_rows for plane in self.contents.planes)
+
+    @property
     def member_names(self) -> list[str]:
         """Endings for band names that keep the members of a stack apart and in order."""
         members = [planes[0].label.member for planes in self.contents.members]
@@ -126,10 +131,10 @@ class Scene:
             for mask in self.masks:
                 valid[rows, columns] &= read_mask(mask, inside)
             read_planes(contents.planes, inside, stored[:, rows, columns])
-            stored = stored.reshape(self.mode.members, -1, *window.shape)
-            for member, planes, units in zip(stored, contents.members, self.units):
+            members = stored.reshape(self.mode.members, -1, *window.shape)
+            for member, planes, units in zip(members, contents.members, self.units):
                 calibrate(member, planes, units, contents.layout == "S2", valid)
-            values = self._channels(stored) if as_channels else self._planes(stored)
+            values = self._channels(members) if as_channels else self._planes(members)
             for member in values:
                 powers = member.real**2 + member.imag**2 if as_channels else member[:size]
                 valid &= powers.sum(axis=0) > SMALLEST_SPAN

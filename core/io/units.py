@@ -27,8 +27,9 @@ def find_units(product: Product, contents: Contents, units: str | None, prefix: 
     found = []
     for member, shares in zip(contents.members, negative.reshape(-1, size)):
         if contents.layout == "intensity":
-            # Noise removal leaves some powers negative, but never most of them in every channel.
-            found.append([_intensity_unit(product, plane, units, shares.min() > 0.5, prefix) for plane in member])
+            # Noise removal leaves at most about half of a channel's powers negative.
+            mostly_negative = shares.min() > 0.5 or shares.max() > 0.9
+            found.append([_intensity_unit(product, plane, units, mostly_negative, prefix) for plane in member])
             continue
         if shares.max() > 0.3 and (shares.max() > 0.9 or not _is_named(member[0])):
             raise InputError(

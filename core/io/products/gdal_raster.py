@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import PurePath
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from ...errors import InputError
 from ..bands import CHANNELS_KEY, MASK_NAME, Band, Product
-from ..gdal_access import file_size, reading, required
+from ..gdal_access import HDF5_LOCK, file_size, reading, required
 from ..grid import Grid
 from ..window import Window
 from .raw import check_length
@@ -22,28 +23,32 @@ _READ_OPTIONS = {
     "GTIFF_DIRECT_IO": "YES",
     "VRT_SHARED_SOURCE": "NO",  # or the handles of different threads would share their sources
 }
+_DIRECT = ["ENVI", "GTiff"]  # the drivers that heed those options
 _CACHE_BYTES = 16 << 20  # what one read may put in GDAL's block cache before it is emptied
 _CHANNEL_KEYS = ("POLARIMETRIC_INTERP", "POLARISATION", "POLARIZATION")
 
 
 class GdalRaster:
-    """Lends each reading thread a handle of its own. `block` is the width and height in which pixels are stored."""
+    """Lends each reading thread a handle of its own. `block` is the width and height that are decoded together."""
 
-    def __init__(self, source: str, block: Sequence[int], band_count: int) -> None:
-        self._source, self._block, self._band_count = source, block, band_count
+    def __init__(self, source: str, block: tuple[int, int], band_count: int, is_hdf5: bool) -> None:
+        self._source, self._band_count = source, band_count
+        self._block_columns, self.block_rows = block
+        self._lock = HDF5_LOCK if is_hdf5 else nullcontext()
         self._idle: list[Any] = []
 
     def read(self, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
-        with reading(self._source, **_READ_OPTIONS) as gdal:
+        with self._lock, reading(self._source, **_READ_OPTIONS) as gdal:
             for rows in self._row_batches(window):
                 self._read_batch(gdal, numbers, rows, out[:, rows.within(window)[0]])
 
     def close(self) -> None:
-        self._idle.clear()
+        with self._lock:
+            self._idle.clear()
 
     def _row_batches(self, window: Window) -> list[Window]:
         """Cut a window between rows of blocks, since a strip brings the raster's whole width into the cache."""
-        width, height = self._block
+        width, height = self._block_columns, self.block_rows
         row_bytes = max(width, window.shape[1]) * self._band_count * 4
         step = max(_CACHE_BYTES // (row_bytes * height), 1) * height
         aligned = window._replace(top=window.top // height * height)
@@ -76,22 +81,25 @@ def open_raster(source: str, name: str | None = None) -> Product:
         blocks = []
         for stored in _stored_datasets(gdal, dataset):
             _check_length(gdal, stored)
-            blocks += [tuple(stored.GetRasterBand(1).GetBlockSize())] if stored.RasterCount else []
+            blocks.append(_decoded_block(stored))
         grid = Grid.of_dataset(dataset)
         if not grid.is_georeferenced and dataset.GetMetadata("RPC"):
             raise InputError(f"{source} is georeferenced by RPCs only: warp it to a map grid first.")
-        raster = GdalRaster(source, max(blocks, default=(1, 1)), dataset.RasterCount)
-        bands = [
-            _describe(gdal, dataset.GetRasterBand(n), n, raster, source) for n in range(1, dataset.RasterCount + 1)
-        ]
+        is_hdf5 = any(re.search(r"^HDF5:|\.h5$", file) for file in (source, *files))
+        raster = GdalRaster(source, max(blocks), dataset.RasterCount, is_hdf5)
+        opened = [dataset.GetRasterBand(number) for number in range(1, dataset.RasterCount + 1)]
+        links = [_linked_file(band) for band in opened]
+        names = links if len(set(links)) == len(links) else [""] * len(links)
+        bands = [_describe(gdal, band, link, raster, source) for band, link in zip(opened, names)]
         if bands and dataset.GetRasterBand(1).GetMaskFlags() == gdal.GMF_PER_DATASET:
             bands.append(Band(MASK_NAME, raster, 0, source=source))
         channels = dataset.GetMetadataItem(CHANNELS_KEY) or ""
     return Product(name or PurePath(source).name, grid, bands, files, channels=channels)
 
 
-def _describe(gdal: Any, band: Any, number: int, raster: GdalRaster, source: str) -> Band:
-    names = [band.GetDescription(), *map(band.GetMetadataItem, _CHANNEL_KEYS), _linked_file(band), f"band {number}"]
+def _describe(gdal: Any, band: Any, link: str, raster: GdalRaster, source: str) -> Band:
+    number = band.GetBand()
+    names = [band.GetDescription(), *map(band.GetMetadataItem, _CHANNEL_KEYS), link, f"band {number}"]
     is_alpha = band.GetColorInterpretation() == gdal.GCI_AlphaBand and not band.GetDescription()
     return Band(
         MASK_NAME if is_alpha else next(filter(None, names)),
@@ -115,12 +123,17 @@ def _linked_file(band: Any) -> str:
 
 
 def _stored_datasets(gdal: Any, dataset: Any) -> Iterator[Any]:
-    """The dataset and, behind a VRT, the files whose storage matters here."""
-    yield dataset
-    if dataset.GetDriver().ShortName == "VRT":
-        for file in dataset.GetFileList() or ():
-            if file_size(file) and gdal.IdentifyDriverEx(file, allowed_drivers=["ENVI", "GTiff"]):
-                yield required(gdal.Open(file))
+    """The ENVI files and GeoTIFFs behind a VRT, or else the dataset itself."""
+    files = (dataset.GetFileList() or ()) if dataset.GetDriver().ShortName == "VRT" else ()
+    known = [file for file in files if file_size(file) and gdal.IdentifyDriverEx(file, allowed_drivers=_DIRECT)]
+    return (required(gdal.Open(file)) for file in known) if known else iter([dataset])
+
+
+def _decoded_block(dataset: Any) -> tuple[int, int]:
+    is_compressed = dataset.GetMetadataItem("COMPRESSION", "IMAGE_STRUCTURE")
+    if not dataset.RasterCount or (dataset.GetDriver().ShortName in _DIRECT and not is_compressed):
+        return 1, 1
+    return tuple(dataset.GetRasterBand(1).GetBlockSize())
 
 
 def _check_length(gdal: Any, dataset: Any) -> None:

@@ -11,15 +11,10 @@ from ..bands import MASK_NAME, Product
 
 def named(part: Product, name: str) -> Product:
     """The file with its band named after it, since headers give "Band 1" or the name of an earlier file."""
-    values = [band for band in part.bands if band.name != MASK_NAME] or part.bands[:1]
-    if len(values) == 1:
-        names = [name]
-    elif len(values) == 2 and not values[0].is_complex:
-        names = [f"i_{name}", f"q_{name}"]
-    else:
-        raise InputError(f"{part.name} has {len(values)} bands, but its name says one: move it out of the folder.")
-    masks = [band for band in part.bands if band not in values]
-    return replace(part, bands=[*(replace(band, name=new) for band, new in zip(values, names)), *masks])
+    first, *others = part.bands
+    if any(band.name != MASK_NAME for band in others):
+        raise InputError(f"{part.name} has several bands, but its name says one: move it out of the folder.")
+    return replace(part, bands=[replace(first, name=name), *others])
 
 
 def join(name: str, parts: Sequence[Product], files: Sequence[str] = ()) -> Product:

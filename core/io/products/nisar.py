@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import threading
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
@@ -13,7 +12,7 @@ import numpy as np
 from ...errors import InputError
 from ..band_names import parse_name
 from ..bands import MASK_NAME, Band, Product
-from ..gdal_access import reading, required
+from ..gdal_access import HDF5_LOCK, reading, required
 from ..grid import Grid, epsg_wkt
 from ..window import Window
 from .join import join
@@ -25,18 +24,19 @@ _GROUPS = [
     for frequency in "AB"
 ]
 _MASK_FILL = 255  # outside the swath; 0 is a sample that is not fully focused
-_LOCK = threading.RLock()  # the HDF5 library is often built for one thread only
 
 
 class Hdf5Raster:
     """Two-dimensional arrays of one file, as bands."""
+
+    block_rows = 512  # the chunks of NISAR's products
 
     def __init__(self, path: str, group: str, names: Sequence[str]) -> None:
         self._path, self._group, self._names = path, group, names
         self._arrays: list[Any] = []
 
     def read(self, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
-        with _LOCK, reading(self._path) as gdal:
+        with HDF5_LOCK, reading(self._path) as gdal:
             if not self._arrays:
                 group = required(_open_groups(gdal, self._path).get(self._group))
                 self._arrays = [required(group.OpenMDArray(name)) for name in self._names]
@@ -46,13 +46,13 @@ class Hdf5Raster:
                 plane[...] = required(self._arrays[number - 1].ReadAsArray(start, count, buffer_datatype=kind))
 
     def close(self) -> None:
-        with _LOCK:
+        with HDF5_LOCK:
             self._arrays = []
 
 
 def open_nisar(path: str, inside: str = "") -> Product | None:
     """None if the file is not NISAR's. `inside` is the path of any array of the wanted frequency."""
-    with _LOCK, reading(path) as gdal:
+    with HDF5_LOCK, reading(path) as gdal:
         groups = _open_groups(gdal, path)
         if not groups:
             return None

@@ -31,8 +31,10 @@ def open_dimap(path: str, chosen: str = "") -> Product:
         if not link or not parse_name(name):
             unopened.append(name)
             continue
-        # Not the linked folder itself, since users rename a .dim and its .data together.
-        image = beside(path, f"{PurePath(path).stem}.data/{PurePath(link).stem}.img")
+        # Users rename a .dim with its .data folder, or without.
+        folders = PurePath(path).stem + ".data", PurePath(link).parent.name
+        images = [beside(path, f"{folder}/{PurePath(link).stem}.img") for folder in folders]
+        image = next(filter(file_size, images), images[0])
         if file_size(image) is None:
             raise InputError(f"{path} lacks the file {image}: keep the .dim beside its complete .data folder.")
         part = open_raster(image)
