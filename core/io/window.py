@@ -24,6 +24,14 @@ class Window(NamedTuple):
     def grown(self, margin: int) -> Window:
         return Window(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
 
+    def scaled(self, cell: int) -> Window:
+        """The pixels of a window of cells."""
+        return Window(*(edge * cell for edge in self))
+
+    def in_cells(self, cell: int) -> Window:
+        """The cells that hold these pixels."""
+        return Window(*(edge // cell for edge in self.snapped(cell)))
+
     def snapped(self, step: int) -> Window:
         """The smallest window around this one whose edges are multiples of `step`."""
         return Window(
@@ -48,3 +56,10 @@ class Window(NamedTuple):
             for top in range(self.top, self.bottom, height)
             for left in range(self.left, self.right, width)
         ]
+
+    def aligned_tiles(self, height: int, width: int) -> list[Window]:
+        """Like `tiles`, but cut at multiples of the size, where a file's blocks end too."""
+        if self.is_empty:
+            return []
+        start = self._replace(top=self.top // height * height, left=self.left // width * width)
+        return [tile.clipped(self) for tile in start.tiles(height, width)]

@@ -33,9 +33,18 @@ class Domain:
     def classes(self) -> np.ndarray:
         return np.unique(self.y)
 
-    def balanced_weights(self) -> np.ndarray:
-        """Weights that sum to one, with an equal share for each class."""
-        return 1 / (np.bincount(self.y)[self.y] * len(self.classes))
+    @classmethod
+    def joined(cls, parts: list[Domain]) -> Domain:
+        return cls(*(np.concatenate(arrays) for arrays in zip(*((p.x, p.y, p.groups) for p in parts))))
+
+    def balanced_weights(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """Weights that sum to one, with an equal share for each class. Within a class they follow `weights`."""
+        weights = np.ones(len(self)) if weights is None else weights
+        return weights / (np.bincount(self.y, weights)[self.y] * len(self.classes))
+
+    def group_counts(self) -> np.ndarray:
+        """How many groups each of `classes` has."""
+        return np.array([len(np.unique(self.groups[self.y == number])) for number in self.classes])
 
     def means(self) -> np.ndarray:
         """One row for each of `classes`."""
@@ -55,13 +64,14 @@ class TrainingSet:
 class Estimator(ABC):
     """A classifier of target samples that may also learn from a source.
 
-    After `fit`: `classes_`; `predictor_`; `trust_`, how far the source was relied on, from 0 to 1; and
-    `diagnostics_`, the method's own findings as numbers and lists.
+    After `fit`: `classes_`; `predictor_`; `trust_`, how far the source was relied on, from 0 to 1; `samples_`,
+    the labelled samples as the method expects them in the target; and `diagnostics_`, its own findings as plain data.
     """
 
     classes_: np.ndarray
     predictor_: Predictor
     trust_: float
+    samples_: Domain
     diagnostics_: dict[str, Any]
 
     def fit(
@@ -93,12 +103,13 @@ class Estimator(ABC):
         self._size = x.shape[1]
         self.trust_, self.diagnostics_ = float(source.any()), {}
         data = TrainingSet(samples[source], samples[~source], unlabelled, len(self.classes_))
+        self.samples_ = samples[~source | ((samples.y < data.class_count) & ~np.isin(samples.y, data.target.y))]
         self.predictor_ = self._fit(data, feedback)
         return self
 
     @abstractmethod
     def _fit(self, data: TrainingSet, feedback: Feedback) -> Predictor:
-        """The predictor of the classes below `data.class_count`. It may set `trust_` and `diagnostics_`."""
+        """The predictor of the classes below `data.class_count`. It may also set the other results."""
 
     def decision_function(self, x: np.ndarray) -> np.ndarray:
         """Scores (n, classes) for target samples x (n, p). The highest wins."""

@@ -13,6 +13,16 @@ def squared_distances(x: np.ndarray, z: np.ndarray) -> np.ndarray:
     return np.maximum(distances, 0, out=distances)
 
 
+def distance_blocks(blocks: np.ndarray, z: np.ndarray, scale: float, offset: float | np.ndarray) -> np.ndarray:
+    """offset + scale |x - z_j|^2 as (b, m, n), in one float32 product, for features (b, p, n) and rows z (m, p)."""
+    extended = np.empty((len(blocks), z.shape[1] + 2, blocks.shape[2]), np.float32)
+    extended[:, :-2], extended[:, -1] = blocks, 1
+    np.einsum("bpn,bpn->bn", blocks, blocks, out=extended[:, -2])
+    # The margin outweighs the rounding of the sum, which could otherwise make a distance negative.
+    terms = np.column_stack([-2 * z, np.full(len(z), 1 + 1e-6), (1 + 1e-6) * (z**2).sum(1) + offset / scale])
+    return (scale * terms).astype(np.float32) @ extended
+
+
 def k_means(x: np.ndarray, count: int, rng: np.random.Generator, passes: int = 10) -> tuple[np.ndarray, np.ndarray]:
     """At most `count` centres of the rows x, and the share of the rows that each stands for."""
     if len(x) <= count:
@@ -24,3 +34,8 @@ def k_means(x: np.ndarray, count: int, rng: np.random.Generator, passes: int = 1
         sums = np.stack([np.bincount(nearest, column) for column in x.T], axis=1)
         centres = sums[sizes > 0] / sizes[sizes > 0, None]
     return centres, sizes[sizes > 0] / len(x)
+
+
+def evenly_by_weight(weights: np.ndarray, count: int) -> np.ndarray:
+    """Indices, each repeated in proportion to its weight. The weights sum to one."""
+    return np.searchsorted(np.cumsum(weights), (np.arange(count) + 2**-0.5) / count)

@@ -1,0 +1,43 @@
+"""polsar:compare"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.core import QgsProcessingOutputString
+
+from ..core.jobs import run_comparison
+from ..core.feedback import Feedback
+from . import parameters
+from .base import PolsarAlgorithm
+from .parameters import tr
+from .run import Run
+
+
+class Compare(PolsarAlgorithm):
+    NAME, GROUP = "compare", "evaluate"
+
+    def displayName(self) -> str:
+        return tr("Compare methods")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Ranks all the methods, their baselines, and training on the source alone, the target alone and both "
+            "pooled, on your own data.\n"
+            "All are scored on the same pixels, none of which they trained on: those of the reference, or else of "
+            "target polygons held out in turn, which takes at least two of each class."
+        )
+
+    def definitions(self) -> list[Any]:
+        return [
+            *parameters.training_inputs(),
+            *parameters.reference(tr("Polygons of known class on the target, to score the methods on."), True),
+            parameters.file_output("TABLE", tr("Ranking"), "csv", tr("One row for each method."), required=True),
+            parameters.file_output("REPORT", tr("Comparison report"), "html", tr("The ranking as a page."), by_default=True),
+            QgsProcessingOutputString("BEST_METHOD", tr("The best value for METHOD")),
+        ]
+
+    def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
+        reference, files = run.polygons("REFERENCE", "FIELD", "TARGET_RASTER"), (run.path("TABLE"), run.path("REPORT"))
+        comparison = run_comparison(run.inputs(), run.settings(), reference, *files, run.threads, feedback)
+        return {"BEST_METHOD": comparison.best_method}

@@ -1,0 +1,59 @@
+"""polsar:demodata"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.core import QgsCoordinateReferenceSystem
+
+from ..core.demo import SIZES, simulate_pair
+from ..core.io.atomic import staged_outputs
+from ..core.jobs import check_geotiffs
+from ..core.io.classes import Look, legend
+from .sinks import write_polygons
+from .styling import as_pauli, by_class
+from ..core.feedback import Feedback
+from . import parameters
+from .base import PolsarAlgorithm
+from .parameters import tr
+from .run import Run
+
+
+class DemoData(PolsarAlgorithm):
+    NAME, GROUP = "demodata", "prepare"
+
+    def displayName(self) -> str:
+        return tr("Simulate demo data")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Simulates two quad-pol scenes of fields, roads, water, woods and towns to try the plugin on. The target "
+            "is calibrated differently from the source, and its crops have grown.\n"
+            "The source gets many polygons, the target two of each class, and the reference covers the rest of the "
+            "target. The class is in the field 'class'."
+        )
+
+    def definitions(self) -> list[Any]:
+        return [
+            parameters.seed(),
+            parameters.integer("SIZE", tr("Size, in pixels"), 512, SIZES[0], SIZES[-1], tr("The side of each scene.")),
+            parameters.raster_output("SOURCE_RASTER", tr("Source scene"), tr("A simulated T3 raster.")),
+            parameters.polygon_output("SOURCE_POLYGONS", tr("Source polygons"), tr("Many of each class.")),
+            parameters.raster_output("TARGET_RASTER", tr("Target scene"), tr("A simulated T3 raster.")),
+            parameters.polygon_output("TARGET_POLYGONS", tr("Target polygons"), tr("Two of each class.")),
+            parameters.polygon_output("REFERENCE", tr("Reference"), tr("The target's true classes, for assessing.")),
+        ]
+
+    def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
+        rasters = [run.required_path(name, as_pauli) for name in ("SOURCE_RASTER", "TARGET_RASTER")]
+        check_geotiffs(rasters)
+        with staged_outputs(*rasters) as (source, target):
+            demo = simulate_pair(source, target, run.integer("SIZE"), run.integer("SEED"), feedback)
+            crs, results = QgsCoordinateReferenceSystem.fromWkt(demo.crs), {}
+            looks = {name: Look(name) for name in sorted({*demo.source.values, *demo.reference.values})}
+            style = by_class("class", [(entry.name, entry.colour) for entry in legend(list(looks), looks)])
+            layers = {"SOURCE_POLYGONS": demo.source, "TARGET_POLYGONS": demo.target, "REFERENCE": demo.reference}
+            for name, polygons in layers.items():
+                rows = [(shape, [value]) for shape, value in zip(polygons.geometries, polygons.values)]
+                results[name] = write_polygons(run, name, {"class": "string"}, crs, rows, style)
+        return results

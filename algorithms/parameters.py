@@ -1,0 +1,230 @@
+"""The parameters that several algorithms share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from qgis.core import (
+    QgsProcessing,
+    QgsProcessingParameterDefinition,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterExtent,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterNumber,
+    QgsProcessingParameterRasterDestination,
+    QgsProcessingParameterRasterLayer,
+    QgsProcessingParameterString,
+)
+from qgis.PyQt.QtCore import QCoreApplication
+
+from ..core.classify import MAX_SMOOTHING
+from ..core.io.products import LAYOUTS, UNITS
+from ..core.learn.quadratic import LABELS
+from ..core.methods import MAX_WINDOW, METHODS
+
+AUTOMATIC = "auto"
+_POLYGONS, _POINTS = QgsProcessing.SourceType.TypeVectorPolygon, QgsProcessing.SourceType.TypeVectorPoint
+
+
+def tr(text: str) -> str:
+    return QCoreApplication.translate("PolsarTransfer", text)
+
+
+def helped(parameter: Any, tip: str) -> Any:
+    parameter.setHelp(tip)
+    return parameter
+
+
+def advanced(*parameters: Any) -> list[Any]:
+    for parameter in parameters:
+        parameter.setFlags(parameter.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
+    return list(parameters)
+
+
+def choice(name: str, label: str, options: Sequence[str], tip: str) -> Any:
+    """An enum that takes names. The first is the default."""
+    return helped(QgsProcessingParameterEnum(name, label, list(options), defaultValue=options[0], usesStaticStrings=True), tip)
+
+
+def integer(name: str, label: str, default: int | None, least: int, most: int, tip: str) -> Any:
+    kind = QgsProcessingParameterNumber.Type.Integer
+    return helped(QgsProcessingParameterNumber(name, label, kind, default, default is None, least, most), tip)
+
+
+def seed() -> Any:
+    return integer("SEED", tr("Random seed"), 0, 0, 2**31 - 1, tr("The same inputs and seed give the same result."))
+
+
+def scene(name: str, label: str, tip: str, optional: bool = False) -> Any:
+    return helped(QgsProcessingParameterRasterLayer(name, label, optional=optional), tip)
+
+
+def input_scene() -> Any:
+    return scene("INPUT", tr("Radar scene"), tr("A polarimetric raster, or any one file of a product, such as T11.bin."))
+
+
+def labelled_polygons(name: str, field: str, labels: tuple[str, str], tip: str, optional: bool = True) -> list[Any]:
+    return [
+        helped(QgsProcessingParameterFeatureSource(name, labels[0], [_POLYGONS, _POINTS], optional=optional), tip),
+        helped(
+            # QGIS 3.22 ignores the default of a required field.
+            QgsProcessingParameterField(field, labels[1], "class", name, optional=True),
+            tr("The field that holds the class, as whole numbers or as text."),
+        ),
+    ]
+
+
+def reference(tip: str, optional: bool) -> list[Any]:
+    return labelled_polygons("REFERENCE", "FIELD", (tr("Reference polygons"), tr("Reference class field")), tip, optional)
+
+
+def product_hints(prefix: str = "", side: str = "") -> list[Any]:
+    """What a product may fail to say about itself."""
+    return advanced(
+        choice(
+            f"{prefix}LAYOUT",
+            side + tr("Layout of unnamed bands"),
+            [AUTOMATIC, *LAYOUTS],
+            tr("What the bands hold. Needed only if they have no names."),
+        ),
+        helped(
+            QgsProcessingParameterString(f"{prefix}CHANNELS", side + tr("Dual-pol channels"), optional=True),
+            tr("The channels in band order, such as HH,HV or VH,VV or RH,RV. Needed only if a message asks for it."),
+        ),
+        choice(
+            f"{prefix}UNITS",
+            side + tr("Units of intensities"),
+            [AUTOMATIC, *UNITS],
+            tr("For data without phases, such as Sentinel-1 GRD. Needed only if a message asks for it."),
+        ),
+    )
+
+
+def training_inputs() -> list[Any]:
+    return [
+        scene(
+            "TARGET_RASTER",
+            tr("Target scene (to be mapped)"),
+            tr("A polarimetric raster, or any one file of a product, such as T11.bin."),
+        ),
+        *labelled_polygons(
+            "TARGET_POLYGONS",
+            "TARGET_FIELD",
+            (tr("Target polygons"), tr("Target class field")),
+            tr("One small polygon of each class is enough to start. With two or more, the accuracy is measured."),
+        ),
+        scene(
+            "SOURCE_RASTER",
+            tr("Source scene (well labelled)"),
+            tr("Another scene to learn from. Leave it empty if the source polygons lie on the target."),
+            optional=True,
+        ),
+        *labelled_polygons(
+            "SOURCE_POLYGONS",
+            "SOURCE_FIELD",
+            (tr("Source polygons"), tr("Source class field")),
+            tr("The labelled polygons on the source. Leave it empty for an ordinary supervised classification."),
+        ),
+        *advanced(
+            choice(
+                "METHOD",
+                tr("Method"),
+                list(METHODS),
+                tr(
+                    "lssvm suits most scenes. quadratic is for single-look data, fredholm leans on the target's "
+                    "unlabelled pixels, and wishart is the classic baseline."
+                ),
+            ),
+            integer(
+                "WINDOW",
+                tr("Smallest window, in pixels"),
+                None,
+                1,
+                MAX_WINDOW,
+                tr("An odd size. Smaller keeps finer detail, and larger tames more speckle. Unset: the method's own."),
+            ),
+            choice(
+                "CLASSES",
+                tr("Classes of the map"),
+                [AUTOMATIC, "all", "target"],
+                tr("auto gives the classes of both sides if they share any, and otherwise the target's."),
+            ),
+            choice(
+                "LABELS",
+                tr("Labels (quadratic method)"),
+                LABELS,
+                tr("optimised lets the target choose the source's labels. The others are the paper's comparisons."),
+            ),
+            seed(),
+        ),
+        *product_hints("TARGET_", tr("Target: ")),
+        *product_hints("SOURCE_", tr("Source: ")),
+    ]
+
+
+def area_options() -> list[Any]:
+    return [
+        helped(
+            QgsProcessingParameterExtent("EXTENT", tr("Extent"), optional=True),
+            tr("Work on this part of the scene only."),
+        ),
+        helped(
+            QgsProcessingParameterFeatureSource("MASK", tr("Mask"), [_POLYGONS], optional=True),
+            tr("Work inside these polygons only."),
+        ),
+    ]
+
+
+def map_options() -> list[Any]:
+    least = QgsProcessingParameterNumber(
+        "MIN_CONFIDENCE", tr("Minimum confidence"), QgsProcessingParameterNumber.Type.Double, 0, False, 0, 1
+    )
+    return advanced(
+        *area_options(),
+        integer(
+            "SMOOTHING",
+            tr("Smoothing, in pixels"),
+            None,
+            0,
+            MAX_SMOOTHING,
+            tr("The size over which class probabilities are averaged. 0 is none. Unset: the method's own."),
+        ),
+        helped(least, tr("Pixels whose class is less probable than this are left unclassified.")),
+    )
+
+
+def model_input() -> Any:
+    model = QgsProcessingParameterFile("MODEL", tr("Model"), fileFilter=tr("Models (*.json);;All files (*.*)"))
+    return helped(model, tr("A model file that training has saved."))
+
+
+def raster_output(name: str, label: str, tip: str, wanted: bool = True) -> Any:
+    return helped(QgsProcessingParameterRasterDestination(name, label, optional=not wanted, createByDefault=wanted), tip)
+
+
+def polygon_output(name: str, label: str, tip: str) -> Any:
+    return helped(QgsProcessingParameterFeatureSink(name, label, _POLYGONS), tip)
+
+
+def file_output(name: str, label: str, kind: str, tip: str, required: bool = False, by_default: bool = False) -> Any:
+    file_filter = {"json": tr("Models (*.json)"), "csv": tr("CSV files (*.csv)"), "html": tr("HTML files (*.html)")}[kind]
+    return helped(QgsProcessingParameterFileDestination(name, label, file_filter, None, not required, required or by_default), tip)
+
+
+def map_outputs() -> list[Any]:
+    return [
+        raster_output("OUTPUT", tr("Class map"), tr("A GeoTIFF on the scene's grid, with class names and colours.")),
+        raster_output("CONFIDENCE", tr("Confidence"), tr("The probability that each pixel's class is right."), False),
+    ]
+
+
+def training_outputs(model_required: bool) -> list[Any]:
+    return [
+        file_output("MODEL", tr("Model"), "json", tr("For classifying other extents or like scenes."), model_required),
+        file_output("REPORT", tr("Training report"), "html", tr("Says whether the source helped, and by how much.")),
+    ]

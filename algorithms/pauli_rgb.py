@@ -1,0 +1,42 @@
+"""polsar:paulirgb"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..core.jobs import check_geotiffs
+from ..core.pauli import write_pauli
+from ..core.training_data import describe_scene
+from ..core.feedback import Feedback
+from . import parameters
+from .base import PolsarAlgorithm
+from .parameters import tr
+from .run import Run
+
+
+class PauliRgb(PolsarAlgorithm):
+    NAME, GROUP = "paulirgb", "prepare"
+
+    def displayName(self) -> str:
+        return tr("Make a Pauli colour picture")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Makes a stretched colour picture of a radar scene to draw polygons on.\n"
+            "For quad-pol, red is double bounce (buildings), green is volume (trees) and blue is surface (soil, "
+            "water). For dual-pol, they are the two channels and their ratio."
+        )
+
+    def definitions(self) -> list[Any]:
+        return [
+            parameters.input_scene(),
+            *parameters.product_hints(),
+            parameters.raster_output("OUTPUT", tr("Pauli picture"), tr("A colour GeoTIFF on the scene's grid.")),
+        ]
+
+    def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
+        scene, output = run.scene("INPUT"), run.required_path("OUTPUT")
+        check_geotiffs([output])
+        describe_scene("Input", scene, feedback)
+        write_pauli(scene, output, feedback, run.threads)
+        return {}

@@ -1,0 +1,41 @@
+"""The `polsar` provider."""
+
+from __future__ import annotations
+
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from .assess import Assess
+from .base import icon
+from .classify import Classify
+from .compare import Compare
+from .demo_data import DemoData
+from .import_product import ImportProduct
+from .pauli_rgb import PauliRgb
+from .suggest import Suggest
+from .train import Train
+from .transfer_classify import TransferClassify
+
+_RASTER_FORMATS = [("GTiff", "tif"), ("GTiff", "tiff"), ("VRT", "vrt")]
+
+
+class PolsarProvider(QgsProcessingProvider):
+    def id(self) -> str:
+        return "polsar"
+
+    def name(self) -> str:
+        return "PolSAR Transfer"
+
+    def icon(self) -> QIcon:
+        return icon("polsar")
+
+    def loadAlgorithms(self) -> None:
+        for kind in (TransferClassify, Train, Classify, Assess, Compare, Suggest, ImportProduct, PauliRgb, DemoData):
+            self.addAlgorithm(kind())
+
+    def supportedOutputRasterLayerExtensions(self) -> list[str]:
+        return [extension for _, extension in _RASTER_FORMATS]
+
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        """QGIS 4 asks for this instead."""
+        return _RASTER_FORMATS

@@ -1,0 +1,43 @@
+"""Write polygons to a Processing output."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsGeometry,
+    QgsPointXY,
+    QgsProcessingException,
+    QgsVectorLayer,
+    QgsWkbTypes,
+)
+
+from .parameters import tr
+from .run import Run
+from .styling import Style
+
+
+def write_polygons(
+    run: Run,
+    name: str,
+    columns: Mapping[str, str],
+    crs: QgsCoordinateReferenceSystem,
+    rows: Iterable[tuple[Any, Sequence[Any]]],
+    style: Style,
+) -> str:
+    """`columns` have the types integer, double or string. Each row is a GeoJSON polygon and its attributes."""
+    # A memory layer's URI names field types alike in Qt 5 and Qt 6.
+    uri = "None?" + "&".join(f"field={column}:{kind}" for column, kind in columns.items())
+    fields = QgsVectorLayer(uri, "fields", "memory").fields()
+    sink, destination = run.sink(name, fields, QgsWkbTypes.Type.Polygon, crs)
+    for polygon, attributes in rows:
+        feature = QgsFeature(fields)
+        feature.setGeometry(QgsGeometry.fromPolygonXY([[QgsPointXY(*point) for point in ring] for ring in polygon["coordinates"]]))
+        feature.setAttributes(list(attributes))
+        if sink is None or not sink.addFeature(feature):
+            raise QgsProcessingException(tr("Cannot write {}: choose another file.").format(destination))
+    run.style(destination, style)
+    return destination

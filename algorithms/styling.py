@@ -1,0 +1,65 @@
+"""Style results as QGIS loads them. Processing ignores the style file beside a result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Callable
+
+from qgis.core import (
+    QgsCategorizedSymbolRenderer,
+    QgsFillSymbol,
+    QgsMapLayer,
+    QgsMultiBandColorRenderer,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingLayerPostProcessorInterface,
+    QgsRendererCategory,
+    QgsSingleSymbolRenderer,
+)
+
+Style = Callable[[QgsMapLayer], None]
+
+
+class _Styler(QgsProcessingLayerPostProcessorInterface):
+    def __init__(self, style: Style) -> None:
+        super().__init__()
+        self._style = style
+
+    def postProcessLayer(self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> None:
+        self._style(layer)
+        layer.triggerRepaint()
+
+
+_stylers: list[_Styler] = []  # QGIS silently skips one that Python has let go
+
+
+def style_when_loaded(destination: str, style: Style, context: QgsProcessingContext) -> None:
+    if context.willLoadLayerOnCompletion(destination):
+        _stylers.append(_Styler(style))
+        context.layerToLoadOnCompletionDetails(destination).setPostProcessor(_stylers[-1])
+
+
+def from_style_file(layer: QgsMapLayer) -> None:
+    layer.loadDefaultStyle()
+
+
+def as_pauli(layer: QgsMapLayer) -> None:
+    """For a T3 raster that begins with T11, T22 and T33."""
+    layer.setRenderer(QgsMultiBandColorRenderer(layer.dataProvider(), 2, 3, 1))
+    layer.setDefaultContrastEnhancement()
+
+
+def as_outlines(layer: QgsMapLayer) -> None:
+    symbol = QgsFillSymbol.createSimple({"style": "no", "outline_color": "#ff00ff", "outline_width": "0.8"})
+    layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+
+
+def by_class(field: str, colours: Iterable[tuple[str, str]]) -> Style:
+    def style(layer: QgsMapLayer) -> None:
+        categories = [
+            QgsRendererCategory(name, QgsFillSymbol.createSimple({"color": colour, "outline_color": "white"}), name)
+            for name, colour in colours
+        ]
+        layer.setRenderer(QgsCategorizedSymbolRenderer(field, categories))
+
+    return style

@@ -1,0 +1,60 @@
+"""polsar:train"""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from qgis.core import QgsProcessingOutputNumber, QgsProcessingOutputString
+
+from ..core.explain import named_labels
+from ..core.feedback import Feedback
+from ..core.jobs import run_training
+from ..core.train import Training
+from . import parameters
+from .base import PolsarAlgorithm
+from .parameters import tr
+from .run import Run
+
+
+class Train(PolsarAlgorithm):
+    NAME, GROUP = "train", "classify"
+
+    def displayName(self) -> str:
+        return tr("Train a model")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Learns from the source and the target polygons, and saves a model for 'Classify with a model'.\n"
+            "Use it to map a large scene in parts, or several scenes that are alike. Either side's polygons may be "
+            "left out."
+        )
+
+    def definitions(self) -> list[Any]:
+        return [*parameters.training_inputs(), *parameters.training_outputs(model_required=True), *training_figures()]
+
+    def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
+        files = run.path("MODEL"), run.path("REPORT")
+        return training_results(run_training(run.inputs(), run.settings(), *files, run.threads, feedback))
+
+
+def training_figures() -> list[Any]:
+    return [
+        QgsProcessingOutputNumber("SOURCE_TRUST", tr("Trust in the source, from 0 to 1")),
+        QgsProcessingOutputNumber("HELD_OUT_ACCURACY", tr("Balanced accuracy on held-out target polygons")),
+        QgsProcessingOutputNumber("FORECAST_ERROR", tr("Error forecast by theory (quadratic method)")),
+        QgsProcessingOutputString("LABELS_FOUND", tr("Labels found, as JSON (quadratic method)")),
+        QgsProcessingOutputString("THRESHOLDS", tr("Thresholds, as JSON (quadratic method)")),
+    ]
+
+
+def training_results(training: Training) -> dict[str, Any]:
+    results: dict[str, Any] = {"SOURCE_TRUST": float(training.model.trust)}
+    if training.held_out:
+        results["HELD_OUT_ACCURACY"] = training.held_out.balanced_accuracy
+    if "forecast_error" in training.model.findings:
+        labels, thresholds = named_labels(training.model, training.task, training.data)
+        results["FORECAST_ERROR"] = float(training.model.findings["forecast_error"])
+        results["LABELS_FOUND"] = json.dumps(labels, ensure_ascii=False)
+        results["THRESHOLDS"] = json.dumps(thresholds, ensure_ascii=False)
+    return results

@@ -1,0 +1,45 @@
+"""polsar:transferclassify"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..core.jobs import MapFiles, run_training
+from .styling import from_style_file
+from .train import training_figures, training_results
+from ..core.feedback import Feedback
+from . import parameters
+from .base import PolsarAlgorithm
+from .parameters import tr
+from .run import Run
+
+
+class TransferClassify(PolsarAlgorithm):
+    NAME, GROUP = "transferclassify", "classify"
+
+    def displayName(self) -> str:
+        return tr("Classify by transfer learning")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Maps the land cover of a polarimetric radar scene (the target) from a few polygons drawn on it and many "
+            "drawn on another scene (the source).\n"
+            "The source is calibrated to the target and checked against the target's polygons. If it misleads, it is "
+            "set aside. The log says how far it was trusted.\n"
+            "Either side's polygons may be left out. The map takes the colours of a categorised polygon layer.\n"
+            "No data yet? Run 'Simulate demo data' first."
+        )
+
+    def definitions(self) -> list[Any]:
+        return [
+            *parameters.training_inputs(),
+            *parameters.map_options(),
+            *parameters.map_outputs(),
+            *parameters.training_outputs(model_required=False),
+            *training_figures(),
+        ]
+
+    def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
+        mapping = MapFiles(run.required_path("OUTPUT", from_style_file), run.path("CONFIDENCE")), run.map_options("TARGET_RASTER")
+        files = run.path("MODEL"), run.path("REPORT")
+        return training_results(run_training(run.inputs(), run.settings(), *files, run.threads, feedback, mapping))

@@ -1,0 +1,202 @@
+"""Apply a model to a scene, tile by tile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .errors import InputError
+from .feedback import Feedback
+from .io.class_raster import class_raster_writer, code_table
+from .io.geotiff import BLOCK, GeoTiffWriter
+from .io.polygons import Polygons, covered_pixels
+from .io.scene import Scene
+from .io.spans import Spans
+from .io.window import Window
+from .model import Model
+from .parallel import map_in_order
+from .polsar.interpolation import interpolated, winners
+from .survey import survey
+
+MAX_SMOOTHING = 255
+LARGE_DRIFT = 0.25
+_TILE_VALUES = 8_000_000  # features and probabilities in one tile, which sets the memory and the wait for a cancel
+_LARGEST_TILE = 1024
+
+
+@dataclass(frozen=True)
+class MapOptions:
+    """`extent` is (west, south, east, north) in the scene's CRS. `smoothing` is None for the method's own."""
+
+    extent: tuple[float, float, float, float] | None = None
+    mask: Polygons | None = None
+    smoothing: int | None = None
+    min_confidence: float = 0
+
+    def __post_init__(self) -> None:
+        if not 0 <= (self.smoothing or 0) <= MAX_SMOOTHING:
+            raise InputError(f"SMOOTHING is {self.smoothing}: use a size from 0 to {MAX_SMOOTHING} pixels.")
+        if not 0 <= self.min_confidence <= 1:
+            raise InputError(f"MIN_CONFIDENCE is {self.min_confidence}: use a probability from 0 to 1.")
+
+    def area(self, scene: Scene) -> Area:
+        window = scene.grid.window if self.extent is None else _extent_window(scene, self.extent)
+        if window.is_empty:
+            raise InputError(f"EXTENT does not cover any pixel of {scene.name}: check it and its CRS.")
+        return Area(window, self.mask and covered_pixels(self.mask, scene.grid, scene.name))
+
+
+class MapTile(NamedTuple):
+    """Pixels with no class have nodata in `codes`. Invalid or masked ones have NaN in the others."""
+
+    codes: np.ndarray
+    confidence: np.ndarray | None
+    scores: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Area:
+    """The part of a scene to work on."""
+
+    window: Window
+    mask: Spans | None
+
+    def needed(self, tile: Window) -> tuple[Window, np.ndarray | None]:
+        """The part of a tile that holds its unmasked pixels, which may be empty, and those pixels."""
+        if self.mask is None:
+            return tile, None
+        wanted = self.mask.paint(tile) >= 0
+        rows, columns = np.flatnonzero(wanted.any(1)) + tile.top, np.flatnonzero(wanted.any(0)) + tile.left
+        part = Window(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1) if len(rows) else Window(0, 0, 0, 0)
+        return part, wanted
+
+
+@dataclass(frozen=True)
+class Mapper:
+    """The map of any window of a scene. It does not depend on how the scene is cut into windows."""
+
+    model: Model
+    scene: Scene
+    reach: int
+    min_confidence: float = 0
+    with_confidence: bool = False
+    with_scores: bool = False
+
+    def blank(self, shape: tuple[int, int]) -> MapTile:
+        codes = code_table(self.model.classes)
+        return MapTile(
+            np.full(shape, codes[-1]),
+            np.full(shape, np.nan, np.float32) if self.with_confidence else None,
+            np.full((len(self.model.classes), *shape), np.nan, np.float32) if self.with_scores else None,
+        )
+
+    def tile(self, window: Window) -> MapTile:
+        model, cell = self.model, self.model.features.cell
+        cells = window.in_cells(cell).grown(1)
+        chances, features = model.cell_probabilities(self.scene, cells, self.reach)
+        chances, covered = np.ascontiguousarray(chances), cells.scaled(cell)
+        valid = features.valid_pixels[window.within(covered)]
+        crop = (..., *window.within(covered.grown(-(cell // 2))))
+        numbers, contested, contested_chances = winners(chances, cell)
+        confidence = scores = None
+        kept = valid
+        if self.with_confidence or self.with_scores or self.min_confidence:
+            familiar = model.cell_familiarity(features.values) * features.valid
+            weight = np.where(valid, interpolated(features.valid.astype(np.float32), cell)[crop], np.float32("nan"))
+            factor = interpolated(familiar, cell)[crop] / np.square(weight)  # beside fill, the weights sum below one
+            confidence = interpolated(chances.max(0), cell)
+            confidence.flat[contested] = contested_chances
+            confidence = np.minimum(confidence[crop] * factor, 1)
+            kept = confidence >= self.min_confidence
+            if self.with_scores:
+                scores = interpolated(chances, cell)[crop]
+                scores *= factor
+        table = code_table(model.classes)
+        codes = table.take(numbers[crop])
+        codes[~kept] = table[-1]
+        return MapTile(codes, confidence if self.with_confidence else None, scores)
+
+    def tiles(self, area: Area, threads: int | None, feedback: Feedback) -> Iterator[tuple[Window, MapTile]]:
+        """Each tile of the area, with its place in the area's own rows and columns."""
+
+        def work(window: Window) -> tuple[Window, MapTile]:
+            part, wanted = area.needed(window)
+            tile = self.tile(part) if wanted is None else self.blank(window.shape)
+            if wanted is not None and not part.is_empty:
+                place = (..., *part.within(window))
+                for whole, values in zip(tile, self.tile(part)):
+                    if whole is not None:
+                        np.copyto(whole[place], values, where=wanted[place])
+            rows, columns = window.within(area.window)
+            return Window(rows.start, columns.start, rows.stop, columns.stop), tile
+
+        side = self._tile_side()
+        return map_in_order(work, area.window.tiles(side, side), threads, feedback)
+
+    def _tile_side(self) -> int:
+        features, count = self.model.features, len(self.model.classes)
+        per_pixel = (features.size + count) / features.cell**2 + count * self.with_scores
+        return min(max(int((_TILE_VALUES / per_pixel) ** 0.5) // BLOCK, 1) * BLOCK, _LARGEST_TILE)
+
+
+def fitted_scene(model: Model, scene: Scene, threads: int | None, feedback: Feedback) -> tuple[Scene, float]:
+    """The scene in the model's mode, and its drift from the scene that the model was made for."""
+    reduced = scene.reduced(model.features.mode)
+    if reduced.mode != scene.mode:
+        feedback.info(f"{scene.name} is reduced to the model's mode, {reduced.mode}.")
+    drift = model.scene.drift(survey(reduced, threads, feedback).signatures)
+    if drift > LARGE_DRIFT:
+        feedback.warn(
+            f"{scene.name} is unlike the scene that the model was made for (drift {drift:.2f}), so the map may be "
+            "wrong: train again with this scene as the target."
+        )
+    else:
+        feedback.info(f"Drift from the scene that the model was made for: {drift:.2f}, which is small.")
+    return reduced, drift
+
+
+def write_map(
+    model: Model,
+    scene: Scene,
+    area: Area,
+    options: MapOptions,
+    paths: Sequence[Any],
+    threads: int | None,
+    feedback: Feedback,
+) -> None:
+    """`paths` are for the classes, the confidence and the scores. The last two may be None."""
+    output, confidence, scores = paths
+    mapper = Mapper(model, scene, model.reach(options.smoothing), options.min_confidence, bool(confidence), bool(scores))
+    grid, classes = scene.grid.cropped(area.window), model.classes
+    with ExitStack() as files:
+        writers: list[GeoTiffWriter | None] = [files.enter_context(class_raster_writer(output, grid, classes))]
+        for path, names in ((confidence, ["confidence"]), (scores, [entry.name for entry in classes])):
+            writers.append(path and files.enter_context(GeoTiffWriter(path, grid, names, np.float32, np.nan)))
+        for window, tile in files.enter_context(closing(mapper.tiles(area, threads, feedback))):
+            for writer, values in zip(writers, tile):
+                if writer and values is not None:
+                    feedback.check()
+                    writer.write(window, values)
+
+
+def map_in_memory(model: Model, scene: Scene, options: MapOptions, threads: int | None, feedback: Feedback) -> np.ndarray:
+    mapper, area = Mapper(model, scene, model.reach(options.smoothing), options.min_confidence), options.area(scene)
+    codes = mapper.blank(area.window.shape).codes
+    for window, tile in mapper.tiles(area, threads, feedback):
+        codes[window.top : window.bottom, window.left : window.right] = tile.codes
+    return codes
+
+
+def _extent_window(scene: Scene, extent: tuple[float, float, float, float]) -> Window:
+    """The pixels whose centres the extent's box holds, so that extents which touch share none and miss none."""
+    west, south, east, north = extent
+    outline = [(x, y) for x in np.linspace(west, east, 9) for y in np.linspace(south, north, 9)]
+    pixels = scene.grid.to_pixels(np.array(outline))
+    if not np.isfinite(pixels).all():
+        raise InputError(f"EXTENT cannot be placed on {scene.name}: check it and its CRS.")
+    (left, top), (right, bottom) = (np.ceil(edge.round(4) - 0.5).tolist() for edge in (pixels.min(0), pixels.max(0)))
+    return Window(int(top), int(left), int(bottom), int(right)).clipped(scene.grid.window)

@@ -1,0 +1,102 @@
+"""Labelled polygons, and the pixels that they claim on a grid."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..feedback import Feedback
+from ..wording import counted
+from .classes import MAX_CLASSES, Key, Look, class_key, sorted_keys
+from .grid import Grid
+from .spans import Spans, rasterise
+
+
+@dataclass(frozen=True)
+class Polygons:
+    """GeoJSON geometries in the raster's CRS, each with its class value. `name` is how messages refer to them."""
+
+    name: str
+    geometries: Sequence[Mapping[str, Any] | None]
+    values: Sequence[Any] = ()
+    looks: Mapping[Key, Look] = field(default_factory=dict)
+    file: str = ""
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Sorted runs of pixels without overlaps. Polygon i has the class `keys[classes[i]]`."""
+
+    spans: Spans
+    classes: np.ndarray
+    keys: list[Key]
+    looks: dict[Key, Look]
+
+
+def covered_pixels(polygons: Polygons, grid: Grid, raster: str) -> Spans:
+    """The pixels under any of the polygons, whatever their class."""
+    spans, features = _rasterise(polygons, polygons.geometries, grid, raster)
+    return spans.disjoint(np.zeros(len(features)))[0]
+
+
+def labelled_pixels(polygons: Polygons, grid: Grid, raster: str, feedback: Feedback) -> Labels:
+    """Leave out, and count in the log, features with no class or off the raster, and pixels that classes dispute."""
+    name, keys = polygons.name, [class_key(value) for value in polygons.values]
+    looks = _looks(polygons, keys)
+    known = sorted_keys(looks)
+    if keys and not known:
+        raise InputError(f"None of {name} has a class: fill in the class field, or choose another field.")
+    if len(known) > MAX_CLASSES:
+        raise InputError(
+            f"The class field of {name} has {len(known)} different values, and at most {MAX_CLASSES} classes are "
+            "supported: choose the field that holds the class, not an id."
+        )
+    geometries = [None if key is None else geometry for key, geometry in zip(keys, polygons.geometries)]
+    spans, features = _rasterise(polygons, geometries, grid, raster)
+    numbers = {key: number for number, key in enumerate(known)}
+    classes = np.array([numbers[key] for key in map(keys.__getitem__, features) if key is not None])
+    unclassed = keys.count(None)
+    outside = len(keys) - unclassed - len(np.unique(features[spans.owners]))
+    spans, disputed = spans.disjoint(classes)
+    for number, noun, reason in (
+        (unclassed, "feature", "with no class"),
+        (outside, "feature", f"not on {raster}"),
+        (disputed, "pixel", "claimed by two classes"),
+    ):
+        if number:
+            feedback.warn(f"Left out of {name}: {counted(number, noun)} {reason}.")
+    if not len(spans):
+        raise InputError(f"Every pixel of {name} is claimed by two classes: remove the overlaps.")
+
+    # Polygons are numbered by position, so that the order of the features changes nothing.
+    owners, first_runs, inverse = np.unique(spans.owners, return_index=True, return_inverse=True)
+    order = np.argsort(first_runs)
+    present, classes = np.unique(classes[owners[order]], return_inverse=True)
+    kept = [known[number] for number in present]
+    if lost := [looks[key].name for key in known if key not in kept]:
+        feedback.warn(f"These classes of {name} have no pixel on {raster}: {', '.join(lost)}.")
+    spans = Spans(spans.width, spans.starts, spans.stops, np.argsort(order)[inverse])
+    return Labels(spans, classes, kept, {key: looks[key] for key in kept})
+
+
+def _rasterise(polygons: Polygons, geometries: Sequence[Any], grid: Grid, raster: str) -> tuple[Spans, np.ndarray]:
+    if not geometries:
+        raise InputError(f"There are no features in {polygons.name}: draw some, or check the selection and filter.")
+    spans, features = rasterise(geometries, grid)
+    if not len(spans):
+        raise InputError(f"None of {polygons.name} lies on {raster}: check the choice of layers and their CRSs.")
+    return spans, features
+
+
+def _looks(polygons: Polygons, keys: list[Key | None]) -> dict[Key, Look]:
+    """Each class is named as in the layer's legend, or else as first spelt."""
+    looks: dict[Key, Look] = {}
+    for key, value in zip(keys, polygons.values):
+        if key is not None and key not in looks:
+            name, colour = polygons.looks.get(key, Look())
+            looks[key] = Look(name or " ".join(str(key if isinstance(key, int) else value).split()), colour)
+    return looks

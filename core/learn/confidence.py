@@ -1,0 +1,55 @@
+"""Turn any method's scores into probabilities."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .adaptation import guessed_within
+from .estimator import Domain
+from .predictor import in_blocks
+from .students import StudentClasses
+
+_TYPICAL_LOG_ODDS = 6  # of a median training sample's best class against its second
+_GUESS_WORTH = 20  # held-out groups
+_STRANGE = 40  # the squared distance per dimension at which confidence is halved
+
+
+def probabilities(scores: np.ndarray, sharpness: float) -> np.ndarray:
+    """The softmax over the first axis, in place."""
+    scores -= scores.max(0)
+    scores *= sharpness
+    np.exp(np.maximum(scores, -20, out=scores), out=scores)
+    scores *= 1 / scores.sum(0)
+    return scores
+
+
+def guessed_sharpness(scores: np.ndarray) -> float:
+    """For when nothing can be held out, from the scores (n, classes) of the training samples."""
+    second, best = np.sort(scores, axis=1)[:, -2:].T
+    margin = float(np.median(best - second))
+    return _TYPICAL_LOG_ODDS / margin if margin > 1e-6 * np.abs(scores).max() else 0.0
+
+
+def fitted_sharpness(guess: float, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray, groups: int) -> float:
+    """Move the guess toward the sharpness with the best Brier score on held-out samples, the more so for many groups."""
+    factors, wanted = 2 ** np.linspace(-5, 2, 29), np.eye(scores.shape[1])[:, truth]
+    losses = [np.square(probabilities(scores.T.copy(), guess * factor) - wanted).sum(0) @ weights for factor in factors]
+    return guess * float(factors[np.argmin(losses)] ** (groups / (groups + _GUESS_WORTH)))
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """The chance that a sample belongs to any of the classes at all."""
+
+    clouds: StudentClasses
+
+    @classmethod
+    def fit(cls, samples: Domain, resolution: float) -> Familiarity:
+        return cls(StudentClasses.fit(samples, np.ones(len(samples)), guessed_within(samples.x, resolution)))
+
+    def of(self, features: np.ndarray) -> np.ndarray:
+        """For features (p, n)."""
+        nearest = in_blocks(lambda blocks: self.clouds.distance_blocks(blocks).min(1, keepdims=True), features)[0]
+        return 1 / (1 + np.square(nearest / (_STRANGE * len(features))))

@@ -1,0 +1,34 @@
+"""How unlike one set of samples another is. A change in the shares of known things does not count."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .kernels import k_means, squared_distances
+from .students import scatter, shrunk, whitener
+
+_CENTRES = 96
+_COVERED = 0.9
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """Balls of one size that cover most of a set of samples."""
+
+    white: np.ndarray
+    centres: np.ndarray
+    reach: float  # the squared radius
+
+    @classmethod
+    def of(cls, x: np.ndarray) -> Sketch:
+        centres, _ = k_means(x, min(_CENTRES, len(x) // 20 + 1), np.random.default_rng(0), passes=4)
+        white = whitener(shrunk(scatter(x - centres[squared_distances(x, centres).argmin(1)]), 0.05))
+        centres = centres @ white.T
+        return cls(white, centres, float(np.quantile(squared_distances(x @ white.T, centres).min(1), _COVERED)))
+
+    def drift(self, x: np.ndarray) -> float:
+        """From 0, if as many samples are covered as of the sketched set, to 1, if none is."""
+        covered = squared_distances(x @ self.white.T, self.centres).min(1) <= self.reach * (1 + 1e-6) + 1e-6
+        return max(1 - float(covered.mean()) / _COVERED, 0.0)

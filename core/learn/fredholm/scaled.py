@@ -1,0 +1,34 @@
+"""What TFMKL and its baselines share: samples scaled to a mean squared distance of one, and labels of -1 and 1."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from ...errors import InputError
+from ...feedback import Feedback
+from ..estimator import Estimator, TrainingSet
+from ..predictor import Predictor, Whitened
+
+
+class ScaledEstimator(Estimator):
+    def _fit(self, data: TrainingSet, feedback: Feedback) -> Predictor:
+        everything = np.vstack([data.source.x, data.target.x, data.unlabelled])
+        if not np.ptp(everything, axis=0).any():
+            raise InputError("All the samples are the same: take them where the classes differ.")
+        centre, scale = everything.mean(0), (2 * everything.var(0).sum()) ** -0.5
+        named = data.source[data.source.y < data.class_count]  # these methods take labels at their word
+        source, target = (replace(part, x=(part.x - centre) * scale) for part in (named, data.target))
+        self.trust_ = float(len(source) > 0)
+        scaled = TrainingSet(source, target, (data.unlabelled - centre) * scale, data.class_count)
+        return Whitened(centre, scale * np.eye(len(centre)), self._fit_scaled(scaled, feedback))
+
+    @abstractmethod
+    def _fit_scaled(self, data: TrainingSet, feedback: Feedback) -> Predictor: ...
+
+
+def signs(y: np.ndarray, class_count: int) -> np.ndarray:
+    """One versus all, as (n, classes)."""
+    return 2 * np.eye(class_count)[y] - 1

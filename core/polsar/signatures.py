@@ -1,0 +1,74 @@
+"""A covariance matrix as a short vector in which distances mean something.
+
+For each member of a stack: the log power of each channel, then sqrt(2) times the real and imaginary part of each
+coherence, and last a texture. A gain error then shifts the logs, and a phase error turns the coherences.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .bases import ROOT2, T3_TO_C3, mix, upper_pairs
+from .modes import QUAD, Mode
+
+RESOLUTION = 0.1  # the least difference of signatures that tells land covers apart: 0.4 dB
+_FLOOR = 1e-4  # of the span: the weakest power that a radar can tell from none
+_TINY = 1e-37
+_DECIBELS = 10 / np.log(10)
+
+
+def log_spans(planes: np.ndarray, mode: Mode) -> np.ndarray:
+    """The log of the total power of each member, as (members, ...)."""
+    spans = _by_member(planes, mode)[:, : mode.size].sum(1)
+    return np.log(np.maximum(spans, _TINY, out=spans), out=spans)
+
+
+def signatures(planes: np.ndarray, mode: Mode, mean_log_spans: np.ndarray | None = None) -> np.ndarray:
+    """The signatures (p, ...) of mean planes. They have a texture only if the mean of `log_spans` is given."""
+    size, length = mode.size, mode.planes_per_member
+    result = np.empty((mode.members, length + (mean_log_spans is not None), *planes.shape[1:]), np.float32)
+    for member, (matrix, out) in enumerate(zip(_by_member(planes, mode), result)):
+        if mode.coherent and mode.channels == QUAD:
+            mix(T3_TO_C3, matrix, out[:length])
+        else:
+            out[:length] = matrix
+        powers = out[:size]
+        span = np.maximum(powers.sum(0), _TINY / _FLOOR)
+        np.maximum(powers, _FLOOR * span, out=powers)
+        if mode.coherent:
+            inverse_roots = np.sqrt(ROOT2 / powers)
+            for index, (i, j) in enumerate(upper_pairs(size)):
+                out[size + 2 * index : size + 2 * index + 2] *= inverse_roots[i] * inverse_roots[j]
+            np.clip(out[size:length], -ROOT2, ROOT2, out=out[size:length])  # indefinite matrices exceed one
+        np.log(powers, out=powers)
+        if mean_log_spans is not None:
+            out[length] = np.sqrt(np.maximum(np.log(span) - mean_log_spans[member], 0) + 1e-3)
+    return result.reshape(-1, *planes.shape[1:])
+
+
+def calibration_errors(mode: Mode) -> np.ndarray:
+    """How signatures with texture differ between scenes, as affine generators (k, p, p + 1) of a typical size."""
+    size, length = mode.size, mode.planes_per_member + 1
+    errors = []
+    for start in range(0, mode.members * length, length):
+        powers, texture = range(start, start + size), start + length - 1
+        errors.append([(power, -1, 2 / _DECIBELS) for power in powers])  # overall gain
+        errors += [[(power, -1, 1 / _DECIBELS)] for power in powers]  # channel imbalance
+        for real in range(start + size, texture, 2):
+            errors.append([(real, real + 1, -0.25), (real + 1, real, 0.25)])  # phase, in radians
+            errors.append([(real, real, 0.08), (real + 1, real + 1, 0.08)])  # decorrelation by noise
+        errors.append([(texture, -1, 0.03)])  # number of looks
+    generators = np.zeros((len(errors), mode.members * length, mode.members * length + 1))
+    for generator, entries in zip(generators, errors):
+        for row, column, value in entries:
+            generator[row, column] = value
+    return generators
+
+
+def gains_in_decibels(shift: np.ndarray, mode: Mode) -> np.ndarray:
+    """What a shift of the signatures does to each channel, averaged over a stack."""
+    return _DECIBELS * _by_member(shift, mode)[:, : mode.size].mean(0)
+
+
+def _by_member(planes: np.ndarray, mode: Mode) -> np.ndarray:
+    return planes.reshape(mode.members, -1, *planes.shape[1:])

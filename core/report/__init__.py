@@ -1,0 +1,1 @@
+"""Self-contained HTML pages and CSV tables. Users' text stays text in both."""

@@ -1,0 +1,78 @@
+"""The pieces of a page. Every function escapes the text that it is given, and returns HTML."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 68em; margin: 2em auto; padding: 0 1em }
+h2 { margin-top: 1.8em; border-bottom: 1px solid #ddd }
+.verdict { font-size: 1.2em; background: #eef4fa; border-left: 5px solid #2b6ca3; padding: .7em 1em }
+.scroll { overflow-x: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { border: 1px solid #ddd; padding: .2em .6em; text-align: right }
+thead th { background: #f5f5f5 }
+tbody th, thead th:first-child, .text { text-align: left }
+.figures { display: flex; flex-wrap: wrap; gap: 1em }
+figure { margin: 0 }
+figure img { width: 32em; max-width: 100%; image-rendering: pixelated }
+.key { white-space: nowrap; margin-right: 1em }
+.key i { display: inline-block; width: .9em; height: .9em; margin-right: .3em; border: 1px solid #888 }
+"""
+
+
+@dataclass(frozen=True)
+class Table:
+    """`formats` has a format for each column after the first. NaN is shown as a gap."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    formats: Sequence[str]
+
+
+def page(title: str, *parts: str) -> str:
+    head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
+    return f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head>\n<body><h1>{escape(title)}</h1>\n' + "\n".join(parts) + "\n</body></html>\n"
+
+
+def verdict(text: str) -> str:
+    return f'<p class="verdict">{escape(text)}</p>'
+
+
+def heading(text: str) -> str:
+    return f"<h2>{escape(text)}</h2>"
+
+
+def paragraph(text: str) -> str:
+    return f"<p>{escape(text)}</p>"
+
+
+def figures(items: Sequence[tuple[str, str]]) -> str:
+    """Pictures, as HTML, each with its caption."""
+    parts = (f"<figure>{picture}<figcaption>{escape(caption)}</figcaption></figure>" for picture, caption in items)
+    return f'<div class="figures">{"".join(parts)}</div>'
+
+
+def colour_key(items: Sequence[tuple[str, str]]) -> str:
+    parts = (f'<span class="key"><i style="background:{escape(colour)}"></i>{escape(name)}</span>' for name, colour in items)
+    return f"<p>{' '.join(parts)}</p>"
+
+
+def table(content: Table, shaded: bool = False) -> str:
+    """With `shaded`, each number is tinted by its share of its row."""
+    rows = []
+    for name, *values in content.rows:
+        total = sum(abs(value) for value in values if isinstance(value, (int, float))) if shaded else 0
+        cells = "".join(_cell(value, form, total) for value, form in zip(values, content.formats))
+        rows.append(f"<tr><th>{escape(str(name))}</th>{cells}</tr>")
+    header = "".join(f"<th>{escape(name)}</th>" for name in content.header)
+    return f'<div class="scroll"><table><thead><tr>{header}</tr></thead><tbody>{"".join(rows)}</tbody></table></div>'
+
+
+def _cell(value: object, form: str, total: float) -> str:
+    if not isinstance(value, (int, float)):
+        return f'<td class="text">{escape(str(value))}</td>'
+    tint = f' style="background:rgba({"43,108,163" if value > 0 else "200,90,40"},{0.55 * abs(value) / total:.2f})"' if total else ""
+    return f"<td{tint}>{format(value, form) if value == value else '&ndash;'}</td>"

@@ -1,0 +1,52 @@
+"""The reports of an assessment and of a comparison."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..assess import Assessment
+from ..compare import Comparison
+from .page import heading, page, paragraph, table, verdict
+from .tables import class_table, confusion_table, ranking_table
+
+
+def assessment_report(assessment: Assessment) -> str:
+    confusion, estimate = assessment.confusion, assessment.estimate
+    if not np.isfinite(assessment.hectares).all():
+        areas = "The raster has no map grid, so its areas are unknown."
+    elif estimate:
+        areas = (
+            "Adjusted areas correct the classified area for the map's errors, with each reference feature as one sample. "
+            f"Weighted by area, the overall accuracy is {estimate.accuracy:.1%}."
+        )
+    else:
+        areas = "Mapped areas include the map's errors. Correcting them takes a random or stratified reference sample."
+    return page(
+        f"PolSAR Transfer: accuracy of {assessment.raster}",
+        verdict(
+            f"Overall accuracy {confusion.overall:.1%}, balanced accuracy {confusion.balanced:.1%}, "
+            f"kappa {confusion.kappa:.3f}."
+        ),
+        paragraph(
+            f"{confusion.coverage:.1%} of the {confusion.counts.sum():,} reference pixels are classified; any others "
+            "count as errors. The figures are fair only if the reference was not used in training."
+        ),
+        heading("Classes"),
+        table(class_table(assessment)),
+        paragraph(areas),
+        heading("Confusion matrix"),
+        paragraph("Pixels, with the reference's classes in rows and the map's in columns."),
+        table(confusion_table(assessment.names, confusion), shaded=True),
+    )
+
+
+def comparison_report(comparison: Comparison) -> str:
+    return page(
+        "PolSAR Transfer: comparison of methods",
+        verdict(f"The best method here is {comparison.best_method}."),
+        paragraph(
+            f"All were scored before smoothing, {comparison.protocol}. A gap of less than twice its standard error "
+            "may be chance."
+        ),
+        table(ranking_table(comparison)),
+    )

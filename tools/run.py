@@ -1,0 +1,146 @@
+"""Set up what a task needs, in a cache folder, and run it.
+
+    python3 tools/run.py demo [FOLDER]     the demo through qgis_process, into ./demo
+    python3 tools/run.py test [ARGUMENTS]  the tests
+    python3 tools/run.py python ARGUMENTS  a Python that has QGIS, for the benchmarks
+    python3 tools/run.py lint              ruff, mypy and Bandit
+    python3 tools/run.py zip [OPTIONS]     the plugin zip, into ./dist
+
+An installed QGIS is used if there is one, and otherwise one from conda-forge. POLSAR_QGIS=installed or
+POLSAR_QGIS=conda insists on either. The user's QGIS profile is never touched.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "polsar-transfer"
+
+# Each module, and the package that brings it.
+TO_RUN = {"scipy": "scipy"}
+TO_TEST = {
+    **TO_RUN,
+    **{name: name for name in ("pytest", "rasterio", "matplotlib", "dask", "markdown", "hatchling", "pip")},
+    "sklearn": "scikit-learn",
+}
+CONDA_NAMES = {"matplotlib": "matplotlib-base", "dask": "dask-core"}
+CHECKERS = "ruff==0.14.*", "mypy==1.18.*", "bandit", "markdown", "types-Markdown", "numpy==2.0.*"
+
+
+def qgis_python(needs: dict[str, str]) -> list[str]:
+    choice = os.environ.get("POLSAR_QGIS")
+    installed = None if choice == "conda" else installed_qgis()
+    if installed:
+        return completed(installed, needs)
+    if choice == "installed":
+        sys.exit("No installed QGIS was found: put qgis_process on the PATH.")
+    return conda_qgis()
+
+
+def installed_qgis() -> str | None:
+    program = shutil.which("qgis_process")
+    candidates = [shutil.which("python3", path=Path(program).parent), sys.executable] if program else []
+    return next((python for python in candidates if python and output(python, "import qgis.core; print(1)")), None)
+
+
+def completed(python: str, needs: dict[str, str]) -> list[str]:
+    """That Python, with what it lacks added in an environment of our own."""
+    if not missing(python, needs):
+        return [python]
+    versions = output(python, "import sys, numpy; print(numpy.__version__, sys.version, sys.prefix)")
+    layered = environment(python, versions, "--system-site-packages")
+    if packages := missing(layered, needs):
+        install(layered, *packages, f"numpy=={versions.split()[0]}")  # GDAL was built for that numpy
+    # qgis_process starts the installed Python, not ours.
+    added = output(layered, "import sysconfig; print(sysconfig.get_path('purelib'))")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), added]))
+    return [layered]
+
+
+def conda_qgis() -> list[str]:
+    manager = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if manager is None:
+        sys.exit("Neither QGIS nor a conda package manager was found: install QGIS or micromamba.")
+    packages = ["qgis=3.44", *(CONDA_NAMES.get(package, package) for package in TO_TEST.values())]
+    prefix = CACHE / f"conda-{digest(*packages)}"
+    if not (prefix / "complete").exists():
+        shutil.rmtree(prefix, ignore_errors=True)
+        print(f"Installing QGIS into {prefix}, which takes a few minutes.", flush=True)
+        call(manager, "create", "--yes", "--quiet", "--prefix", str(prefix), "--override-channels", "-c", "conda-forge", *packages)
+        (prefix / "complete").touch()
+    return [manager, "run", "--prefix", str(prefix), "python"]
+
+
+def checker_python() -> str:
+    python = environment(sys.executable, " ".join([sys.version, *CHECKERS]))
+    if missing(python, {name: name for name in ("ruff", "mypy", "bandit", "markdown")}):
+        install(python, *CHECKERS)
+    return python
+
+
+def lint() -> None:
+    python = checker_python()
+    call(python, "-m", "ruff", "check", ".")
+    call(python, "-m", "ruff", "format", "--check", ".")
+    with tempfile.TemporaryDirectory() as scratch:  # mypy needs a folder whose name is the package's
+        call(python, "-c", f"import tools.package as p; p.copy_plugin(p.Path({scratch!r}))")
+        call(python, "-m", "mypy", str(Path(scratch, "polsar_transfer")))
+        call(python, "-m", "bandit", "--quiet", "--recursive", scratch)
+
+
+def environment(python: str, identity: str, *options: str) -> str:
+    folder = CACHE / f"venv-{digest(identity)}"
+    program = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if not program.exists():
+        call(python, "-m", "venv", "--without-pip", *options, str(folder))
+    return str(program)
+
+
+def install(python: str, *packages: str) -> None:
+    call(sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--disable-pip-version-check", *packages)
+
+
+def missing(python: str, needs: dict[str, str]) -> list[str]:
+    absent = output(python, f"from importlib.util import find_spec; print(*(m for m in {list(needs)} if not find_spec(m)))")
+    return [needs[module] for module in absent.split()]
+
+
+def digest(*words: str) -> str:
+    return hashlib.sha256(" ".join(words).encode()).hexdigest()[:8]
+
+
+def output(python: str, code: str) -> str:
+    return subprocess.run([python, "-c", code], capture_output=True, text=True, check=False).stdout.strip()
+
+
+def call(*command: str) -> None:
+    if status := subprocess.run(command, cwd=ROOT, check=False).returncode:
+        sys.exit(status)
+
+
+def main(task: str = "", *arguments: str) -> None:
+    with tempfile.TemporaryDirectory() as profile:
+        os.environ.update(QGIS_CUSTOM_CONFIG_PATH=profile, QT_QPA_PLATFORM="offscreen")
+        if task == "demo":
+            call(*qgis_python(TO_RUN), "-m", "tools.demo", str(Path(*arguments or ["demo"]).resolve()))
+        elif task == "test":
+            call(*qgis_python(TO_TEST), "-m", "pytest", *arguments)
+        elif task == "python":
+            call(*qgis_python(TO_TEST), *arguments)
+        elif task == "lint":
+            lint()
+        elif task == "zip":
+            call(checker_python(), "-m", "tools.package", *arguments)
+        else:
+            sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
