@@ -153,7 +153,6 @@ def test_one_constant_class_is_learnt(labels, level):
         ({}, training([0, 1], [0, 1], count=1), "target has a single sample"),
         ({}, (np.ones((8, 3)), np.arange(8) % 2), "constant"),
         ({}, (np.zeros((8, 3)), np.arange(8) % 2), "constant"),
-        ({}, (np.random.default_rng(0).random((6002, 120)), np.arange(6002) % 2), "too much memory"),
         ({}, (np.tile(draw([0], 9)[0], (2, 1)), np.repeat([0, 1], 9)), "same samples"),
         ({"labels": "best"}, draw([0, 1], 4), "Unknown labels"),
         ({"gamma": 0}, draw([0, 1], 4), "positive"),
@@ -162,6 +161,14 @@ def test_one_constant_class_is_learnt(labels, level):
 def test_bad_input_is_refused(settings, data, message):
     with pytest.raises(InputError, match=message):
         QuadraticLSSVM(**settings).fit(*data)
+
+
+def test_too_large_a_problem_is_thinned_with_a_warning(monkeypatch):
+    monkeypatch.setattr("polsar_transfer.core.learn.quadratic.estimator._MAX_UNKNOWNS", 200)
+    warnings = []
+    model = QuadraticLSSVM().fit(*draw([0, 1], 1000), feedback=Feedback(warn=warnings.append))
+    assert "100 samples per class" in warnings[0]
+    assert accuracy(model) > 0.8
 
 
 def test_progress_rises_and_a_cancel_stops_it():

@@ -21,6 +21,7 @@ from .training_classes import TrainingClasses
 from .transfer import Moments, own_moments, transferred_moments
 
 LABELS = ("optimised", "printed", "plain", "target")
+_MAX_UNKNOWNS = 2500  # one solve cannot be cancelled, and this keeps it under a second
 _POWER_LIMIT = 10  # times the median of the brightest class, which Gaussian speckle hardly ever reaches
 
 
@@ -45,7 +46,7 @@ class QuadraticLSSVM(Estimator):
 
     def _fit(self, data: TrainingSet, feedback: Feedback) -> KernelPredictor:
         self._check_settings(data)
-        training = TrainingClasses.of(data, whole_source=self.labels != "target")
+        training = self._affordable(TrainingClasses.of(data, whole_source=self.labels != "target"), feedback)
         x, scaling = self._normalised(training)
         solution = solve(self.kernel, x, training.rows, self.gamma, feedback.part(0, 0.9))
         held_out = held_out_scores(self.kernel, x, training.rows, training.groups, solution, feedback.part(0.9, 1))
@@ -91,6 +92,14 @@ class QuadraticLSSVM(Estimator):
             raise InputError(f"gamma is {self.gamma}: give a positive number.")
         if self.labels == "target" and not len(data.target):
             raise InputError("The labels 'target' need target samples: add some, or choose other labels.")
+
+    def _affordable(self, training: TrainingClasses, feedback: Feedback) -> TrainingClasses:
+        count, size = training.x.shape
+        if min(count, self.kernel.feature_count(size)) <= _MAX_UNKNOWNS:
+            return training
+        most = max(_MAX_UNKNOWNS // len(training.numbers), 2)
+        feedback.warn(f"With {size} features, only {most} samples per class are used: a smaller window would use all.")
+        return training.thinned(most)
 
     def _normalised(self, training: TrainingClasses) -> tuple[np.ndarray, Scaling]:
         """The samples with point targets dimmed and tau = 2, and the scaling that does this."""

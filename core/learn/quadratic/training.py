@@ -7,12 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...errors import InputError
 from ...feedback import Feedback
 from ..solver import solve_dual, solve_primal
 from .kernel import Kernel
 
-MAX_UNKNOWNS = 6000  # the solver holds about five float64 matrices of this order: 1.5 GB
 _BATCH_PRODUCTS = 5e9  # a few tenths of a second, so that a cancel acts promptly
 _BATCH_ROWS = 2048
 _STABILITY_MARGIN = 4
@@ -35,11 +33,6 @@ def solve(kernel: Kernel, x: np.ndarray, rows: np.ndarray, gamma: float | None, 
     """Train on samples x (n, size) of the training classes `rows` (n,), through the smaller of the two systems."""
     count, size = x.shape
     feature_count = kernel.feature_count(size)
-    if min(count, feature_count) > MAX_UNKNOWNS:
-        raise InputError(
-            f"Training on {count} samples of {size} features needs too much memory: "
-            f"use a smaller window, or at most {MAX_UNKNOWNS} samples."
-        )
     if gamma is None:
         # K + n / gamma is singular where gamma meets a negative eigenvalue of K / n, as it can for heavy tails.
         gamma = 1 / max(1, _STABILITY_MARGIN * kernel.indefiniteness(x))

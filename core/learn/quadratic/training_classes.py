@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,6 +53,12 @@ class TrainingClasses:
     def predicted(self) -> np.ndarray:
         """The row that stands for each predicted class: the target's, if there is one."""
         return np.array([np.flatnonzero(self.numbers == number)[-1] for number in range(self.class_count)])
+
+    def thinned(self, most: int) -> TrainingClasses:
+        """With at most this many samples of each class, evenly spaced."""
+        members = self.split(np.arange(len(self.rows)))
+        kept = np.concatenate([one[np.linspace(0, len(one) - 1, min(len(one), most), dtype=int)] for one in members])
+        return replace(self, x=self.x[kept], rows=self.rows[kept], groups=self.groups[kept])
 
     def split(self, values: np.ndarray) -> Iterator[np.ndarray]:
         return (values[self.rows == row] for row in range(len(self.numbers)))
