@@ -15,7 +15,7 @@ from polsar_transfer.core.learn.quadratic.threshold import optimal_threshold
 
 ALPHAS = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
 DRAWS = 20
-TEST_SAMPLES = 3000  # per class
+TEST_SAMPLES = 6000  # per class
 
 Errors = dict[str, float]
 
