@@ -25,6 +25,7 @@ _READ_OPTIONS = {
 }
 _DIRECT = ["ENVI", "GTiff"]  # the drivers that heed those options
 _CACHE_BYTES = 16 << 20  # what one read may put in GDAL's block cache before it is emptied
+_INTERLEAVED_BYTES = 1 << 20  # stays in the processor's cache
 _CHANNEL_KEYS = ("POLARIMETRIC_INTERP", "POLARISATION", "POLARIZATION")
 
 
@@ -61,7 +62,9 @@ class GdalRaster:
             dataset = required(gdal.Open(self._source))
         cached = gdal.GetCacheUsed()
         area = window.left, window.top, window.shape[1], window.shape[0]
-        if len(numbers) > 1:
+        if len(numbers) > 1 and _is_plainly_interleaved(dataset):
+            _read_interleaved(dataset, numbers, window, out)
+        elif len(numbers) > 1:
             required(dataset.ReadAsArray(*area, buf_obj=out, band_list=list(numbers)))
         else:
             band = dataset.GetRasterBand(numbers[0]) if numbers[0] else dataset.GetRasterBand(1).GetMaskBand()
@@ -71,6 +74,20 @@ class GdalRaster:
         # Some VRTs free the blocks of their sources only when they are closed.
         if dataset.GetDriver().ShortName != "VRT" or gdal.GetCacheUsed() <= cached:
             self._idle.append(dataset)
+
+
+def _is_plainly_interleaved(dataset: Any) -> bool:
+    return dataset.GetMetadataItem("INTERLEAVE", "IMAGE_STRUCTURE") == "PIXEL" and _decoded_block(dataset) == (1, 1)
+
+
+def _read_interleaved(dataset: Any, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
+    """GDAL copies whole pixels several times faster than it takes them apart, so numpy does that."""
+    width, count = window.shape[1], dataset.RasterCount
+    for rows in window.tiles(max(_INTERLEAVED_BYTES // (width * count * out.itemsize), 1), width):
+        bands = np.empty((*rows.shape, count), out.dtype).transpose(2, 0, 1)
+        required(dataset.ReadAsArray(rows.left, rows.top, width, rows.shape[0], buf_obj=bands))
+        for number, plane in zip(numbers, out):
+            plane[rows.within(window)] = bands[number - 1]
 
 
 def open_raster(source: str, name: str | None = None) -> Product:
