@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from benchmarks.quadratic_labels import ALPHAS, DRAWS, error_at_true_threshold, print_sweep, sweep, theory_errors
-from benchmarks.quadratic_roads import CLASSES, road_map
+from benchmarks.quadratic_roads import CLASSES, RoadMap, road_map
 from benchmarks.quadratic_toy import PAIRS, TARGETS, Toy
 from polsar_transfer.core.learn.quadratic.exact import ExactLSSVM, estimate_tau, polynomial
 from tools.checkout import ROOT
@@ -65,15 +65,15 @@ def draw_histogram(ax: Axes, g: np.ndarray, mean: float, variance: float, name: 
     ax.plot(grid, norm.pdf(grid, mean, np.sqrt(variance)), color=colour)
 
 
-def draw_histograms(truth: np.ndarray, scores: np.ndarray, diagnostics: dict) -> None:
+def draw_histograms(roads: RoadMap) -> None:
     figure, (left, right) = panels(2, "Scores of simulated target samples under their predicted Gaussians")
     toy = Toy.of(PAIRS[0], 0.9)
     labels, (g, y) = toy.theory.optimal_labels(TARGETS), optimal_scores(toy, np.random.default_rng(0), 5000)
     means, variances = toy.theory.means(labels)[2:], toy.theory.variances(labels)[2:]
     for a, colour in enumerate(("tab:green", "tab:purple")):
         draw_histogram(left, g[y == a], means[a], variances[a], f"T{a + 1}", colour)
-        moments = diagnostics["score_means"][a][1], diagnostics["score_variances"][a][1]
-        draw_histogram(right, scores[1][truth == a], *moments, CLASSES[a], colour)
+        moments = roads.diagnostics["score_means"][a][1], roads.diagnostics["score_variances"][a][1]
+        draw_histogram(right, roads.road_scores[roads.truth == a], *moments, CLASSES[a], colour)
     left.set(title="p = 512, alpha = 0.9: Theorem 1", xlabel="g(x)", ylabel="Density")
     right.set(title="Single-look scene, p = 54: from samples alone", xlabel="Score of road")
     for ax, threshold in (left, toy.theory.threshold(labels, TARGETS)), (right, 0):
@@ -82,13 +82,13 @@ def draw_histograms(truth: np.ndarray, scores: np.ndarray, diagnostics: dict) ->
     save(figure, "histograms")
 
 
-def draw_map(channels: np.ndarray, truth: np.ndarray, scores: np.ndarray, diagnostics: dict) -> None:
+def draw_map(roads: RoadMap) -> None:
     figure, axes = panels(3, "Roads and fields in a simulated single-look scene: p = 54, n = 2,000, no smoothing")
-    hh, hv, vv = channels
-    pauli = np.abs(np.dstack([hh - vv, np.sqrt(2) * hv, hh + vv]))
-    found = scores.argmax(0)
+    hh, hv, vv = roads.bands.values()
+    pauli = np.abs(np.dstack([hh - vv, 2 * hv, hh + vv]))
+    truth, found = roads.truth, roads.found
     error = np.mean([np.mean(found[truth == a] != a) for a in (0, 1)])
-    outcome = f"Balanced error {error:.3f}, forecast {diagnostics['forecast_error']:.3f}"
+    outcome = f"Balanced error {error:.3f}, forecast {roads.diagnostics['forecast_error']:.3f}"
     print(f"\nRoad map. {outcome}")
     images = {"Target, Pauli colours": np.minimum(pauli / np.percentile(pauli, 98), 1), "Truth": truth, outcome: found}
     for ax, (title, image) in zip(axes, images.items()):
@@ -130,9 +130,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=DRAWS)
     draws = parser.parse_args().draws
-    channels, *outcome = road_map()
-    draw_map(channels, *outcome)
-    draw_histograms(*outcome)
+    roads = road_map()
+    draw_map(roads)
+    draw_histograms(roads)
     draw_quality(draws)
     draw_errors(draws)
 
