@@ -62,7 +62,7 @@ class GdalRaster:
             dataset = required(gdal.Open(self._source))
         cached = gdal.GetCacheUsed()
         area = window.left, window.top, window.shape[1], window.shape[0]
-        if len(numbers) > 1 and _is_plainly_interleaved(dataset):
+        if len(numbers) > 1 and dataset.GetMetadataItem("INTERLEAVE", "IMAGE_STRUCTURE") == "PIXEL":
             _read_interleaved(dataset, numbers, window, out)
         elif len(numbers) > 1:
             required(dataset.ReadAsArray(*area, buf_obj=out, band_list=list(numbers)))
@@ -76,15 +76,14 @@ class GdalRaster:
             self._idle.append(dataset)
 
 
-def _is_plainly_interleaved(dataset: Any) -> bool:
-    return dataset.GetMetadataItem("INTERLEAVE", "IMAGE_STRUCTURE") == "PIXEL" and _decoded_block(dataset) == (1, 1)
-
-
 def _read_interleaved(dataset: Any, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
-    """GDAL copies whole pixels several times faster than it takes them apart, so numpy does that."""
+    """GDAL is several times faster with all bands in their own order, and with strips if it may leave them mixed."""
     width, count = window.shape[1], dataset.RasterCount
-    for rows in window.tiles(max(_INTERLEAVED_BYTES // (width * count * out.itemsize), 1), width):
-        bands = np.empty((*rows.shape, count), out.dtype).transpose(2, 0, 1)
+    leave_mixed = _decoded_block(dataset) == (1, 1)
+    step = max(_INTERLEAVED_BYTES // (width * count * out.itemsize), 1) if leave_mixed else window.shape[0]
+    for rows in window.tiles(step, width):
+        values = np.empty((*rows.shape, count), out.dtype)
+        bands = values.transpose(2, 0, 1) if leave_mixed else values.reshape(count, *rows.shape)
         required(dataset.ReadAsArray(rows.left, rows.top, width, rows.shape[0], buf_obj=bands))
         for number, plane in zip(numbers, out):
             plane[rows.within(window)] = bands[number - 1]
@@ -147,10 +146,14 @@ def _stored_datasets(gdal: Any, dataset: Any) -> Iterator[Any]:
 
 
 def _decoded_block(dataset: Any) -> tuple[int, int]:
-    is_compressed = dataset.GetMetadataItem("COMPRESSION", "IMAGE_STRUCTURE")
-    if not dataset.RasterCount or (dataset.GetDriver().ShortName in _DIRECT and not is_compressed):
+    """Direct reading fetches any part of an uncompressed strip, but only whole tiles."""
+    if not dataset.RasterCount:
         return 1, 1
-    return tuple(dataset.GetRasterBand(1).GetBlockSize())
+    width, height = dataset.GetRasterBand(1).GetBlockSize()
+    is_plain = dataset.GetDriver().ShortName in _DIRECT and not dataset.GetMetadataItem(
+        "COMPRESSION", "IMAGE_STRUCTURE"
+    )
+    return (1, 1) if is_plain and width == dataset.RasterXSize else (width, height)
 
 
 def _check_length(gdal: Any, dataset: Any) -> None:
