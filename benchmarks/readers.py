@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from osgeo import gdal
 
-from polsar_transfer.core.classify import Area, Mapper, write_map
+from polsar_transfer.core.classify import MapOptions, write_map
 from polsar_transfer.core.feedback import DEFAULT_FEEDBACK
 from polsar_transfer.core.import_product import import_product
 from polsar_transfer.core.io.polygons import Polygons
@@ -67,8 +67,8 @@ def measure(arguments: dict, model: Model, folder: Path, repeats: int) -> tuple[
 
     def classify() -> None:
         with open_scene(**arguments) as scene:
-            mapper = Mapper(model, scene, model.reach(None))
-            write_map(mapper, Area.of(scene, None, None), folder / "map.tif", None, None, None, DEFAULT_FEEDBACK)
+            options, paths = MapOptions(), [folder / "map.tif", None, None]
+            write_map(model, scene, options.area(scene), options, paths, None, DEFAULT_FEEDBACK)
 
     return best_times(read, repeats)[1], *best_times(classify, repeats)
 
