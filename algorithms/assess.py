@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dataclasses import replace
 from math import isnan
+from typing import Any
 
 from qgis.core import QgsProcessingOutputNumber
 
 from ..core.assess import SAMPLINGS
+from ..core.feedback import Feedback
 from ..core.io.class_map import ClassMap
 from ..core.jobs import run_assessment
-from ..core.feedback import Feedback
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr
@@ -41,11 +40,15 @@ class Assess(PolsarAlgorithm):
                 "SAMPLING",
                 tr("How the reference was chosen"),
                 SAMPLINGS,
-                tr("purposive: picked by eye. random: at random over the map. stratified: at random in each mapped class."),
+                tr(
+                    "purposive: picked by eye. random: at random over the map. stratified: at random in each mapped class."
+                ),
             ),
             parameters.file_output("MATRIX", tr("Confusion matrix"), "csv", tr("Reference in rows, map in columns.")),
             parameters.file_output("CLASS_TABLE", tr("Class table"), "csv", tr("Each class's accuracies and areas.")),
-            parameters.file_output("REPORT", tr("Accuracy report"), "html", tr("All of it on one page."), by_default=True),
+            parameters.file_output(
+                "REPORT", tr("Accuracy report"), "html", tr("All of it on one page."), by_default=True
+            ),
             QgsProcessingOutputNumber("OVERALL_ACCURACY", tr("Overall accuracy")),
             QgsProcessingOutputNumber("BALANCED_ACCURACY", tr("Balanced accuracy")),
             QgsProcessingOutputNumber("KAPPA", tr("Kappa")),

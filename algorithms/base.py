@@ -79,7 +79,9 @@ class PolsarAlgorithm(QgsProcessingAlgorithm):
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
         feedback = feedback or QgsProcessingFeedback()
-        relay = Feedback(feedback.pushInfo, feedback.pushWarning, lambda done: feedback.setProgress(100 * done), feedback.isCanceled)
+        relay = Feedback(
+            feedback.pushInfo, feedback.pushWarning, lambda done: feedback.setProgress(100 * done), feedback.isCanceled
+        )
         with _reported(), ExitStack() as cleanup:
             self._run.start(context, cleanup)
             results = self.execute(self._run, relay)

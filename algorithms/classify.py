@@ -6,14 +6,14 @@ from typing import Any
 
 from qgis.core import QgsProcessingOutputNumber
 
+from ..core.feedback import Feedback
 from ..core.jobs import MapFiles, run_classification
 from ..core.model_file import load_model
-from .styling import from_style_file
-from ..core.feedback import Feedback
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr
 from .run import Run
+from .styling import from_style_file
 
 
 class Classify(PolsarAlgorithm):

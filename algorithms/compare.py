@@ -6,8 +6,8 @@ from typing import Any
 
 from qgis.core import QgsProcessingOutputString
 
-from ..core.jobs import run_comparison
 from ..core.feedback import Feedback
+from ..core.jobs import run_comparison
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr
@@ -33,7 +33,9 @@ class Compare(PolsarAlgorithm):
             *parameters.training_inputs(),
             *parameters.reference(tr("Polygons of known class on the target, to score the methods on."), True),
             parameters.file_output("TABLE", tr("Ranking"), "csv", tr("One row for each method."), required=True),
-            parameters.file_output("REPORT", tr("Comparison report"), "html", tr("The ranking as a page."), by_default=True),
+            parameters.file_output(
+                "REPORT", tr("Comparison report"), "html", tr("The ranking as a page."), by_default=True
+            ),
             QgsProcessingOutputString("BEST_METHOD", tr("The best value for METHOD")),
         ]
 

@@ -7,16 +7,16 @@ from typing import Any
 from qgis.core import QgsCoordinateReferenceSystem
 
 from ..core.demo import SIZES, simulate_pair
-from ..core.io.atomic import staged_outputs
-from ..core.jobs import check_geotiffs
-from ..core.io.classes import Look, legend
-from .sinks import write_polygons
-from .styling import as_pauli, by_class
 from ..core.feedback import Feedback
+from ..core.io.atomic import staged_outputs
+from ..core.io.classes import Look, legend
+from ..core.jobs import check_geotiffs
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr
 from .run import Run
+from .sinks import write_polygons
+from .styling import as_pauli, by_class
 
 
 class DemoData(PolsarAlgorithm):

@@ -6,9 +6,9 @@ from typing import Any
 
 from qgis.core import QgsProcessingParameterFile, QgsProcessingParameterRasterDestination
 
+from ..core.feedback import Feedback
 from ..core.import_product import import_product
 from ..core.training_data import describe_scene
-from ..core.feedback import Feedback
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr

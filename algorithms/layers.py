@@ -77,12 +77,18 @@ class PolygonLayer:
         name = f"the {definition.name().split('_')[0].lower()} polygons"
         if layer is None:
             return cls(name, features, "", "", {})
-        if isinstance(value, str) and layer.providerType() == "ogr" and context.temporaryLayerStore().mapLayer(layer.id()):
+        if (
+            isinstance(value, str)
+            and layer.providerType() == "ogr"
+            and context.temporaryLayerStore().mapLayer(layer.id())
+        ):
             layer.loadDefaultStyle()  # Processing opens a path without its style
         file = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("path") or ""
         return cls(name, features, file, *_legend(layer))
 
-    def read(self, field: tuple[str, str] | None, crs: QgsCoordinateReferenceSystem, context: QgsProcessingContext) -> Polygons:
+    def read(
+        self, field: tuple[str, str] | None, crs: QgsCoordinateReferenceSystem, context: QgsProcessingContext
+    ) -> Polygons:
         """`field` is the parameter that names the class field, and its value."""
         fields = self.features.fields()
         index = fields.lookupField(field[1]) if field else -1
@@ -94,7 +100,9 @@ class PolygonLayer:
         transform = QgsCoordinateTransform(self.features.sourceCrs(), crs, context.transformContext())
         request = QgsFeatureRequest().setSubsetOfAttributes([index] if field else [])
         geometries, values = [], []
-        for feature in self.features.getFeatures(request, QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks):
+        for feature in self.features.getFeatures(
+            request, QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
+        ):
             geometries.append(_geojson(feature.geometry(), transform))
             values.append(plain(feature[index]) if field else None)
         styled = bool(field) and fields.lookupField(self.legend_field) == index

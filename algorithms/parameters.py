@@ -48,7 +48,9 @@ def advanced(*parameters: Any) -> list[Any]:
 
 def choice(name: str, label: str, options: Sequence[str], tip: str) -> Any:
     """An enum that takes names. The first is the default."""
-    return helped(QgsProcessingParameterEnum(name, label, list(options), defaultValue=options[0], usesStaticStrings=True), tip)
+    return helped(
+        QgsProcessingParameterEnum(name, label, list(options), defaultValue=options[0], usesStaticStrings=True), tip
+    )
 
 
 def integer(name: str, label: str, default: int | None, least: int, most: int, tip: str) -> Any:
@@ -65,7 +67,9 @@ def scene(name: str, label: str, tip: str, optional: bool = False) -> Any:
 
 
 def input_scene() -> Any:
-    return scene("INPUT", tr("Radar scene"), tr("A polarimetric raster, or any one file of a product, such as T11.bin."))
+    return scene(
+        "INPUT", tr("Radar scene"), tr("A polarimetric raster, or any one file of a product, such as T11.bin.")
+    )
 
 
 def labelled_polygons(name: str, field: str, labels: tuple[str, str], tip: str, optional: bool = True) -> list[Any]:
@@ -80,7 +84,9 @@ def labelled_polygons(name: str, field: str, labels: tuple[str, str], tip: str, 
 
 
 def reference(tip: str, optional: bool) -> list[Any]:
-    return labelled_polygons("REFERENCE", "FIELD", (tr("Reference polygons"), tr("Reference class field")), tip, optional)
+    return labelled_polygons(
+        "REFERENCE", "FIELD", (tr("Reference polygons"), tr("Reference class field")), tip, optional
+    )
 
 
 def product_hints(prefix: str = "", side: str = "") -> list[Any]:
@@ -192,7 +198,7 @@ def map_options() -> list[Any]:
             None,
             0,
             MAX_SMOOTHING,
-            tr("The size over which class probabilities are averaged. 0 is none. Unset: the method's own."),
+            tr("Average over this size, across edges too. 0 is none. Unset: the method's own, which keeps edges."),
         ),
         helped(least, tr("Pixels whose class is less probable than this are left unclassified.")),
     )
@@ -204,7 +210,9 @@ def model_input() -> Any:
 
 
 def raster_output(name: str, label: str, tip: str, wanted: bool = True) -> Any:
-    return helped(QgsProcessingParameterRasterDestination(name, label, optional=not wanted, createByDefault=wanted), tip)
+    return helped(
+        QgsProcessingParameterRasterDestination(name, label, optional=not wanted, createByDefault=wanted), tip
+    )
 
 
 def polygon_output(name: str, label: str, tip: str) -> Any:
@@ -212,8 +220,12 @@ def polygon_output(name: str, label: str, tip: str) -> Any:
 
 
 def file_output(name: str, label: str, kind: str, tip: str, required: bool = False, by_default: bool = False) -> Any:
-    file_filter = {"json": tr("Models (*.json)"), "csv": tr("CSV files (*.csv)"), "html": tr("HTML files (*.html)")}[kind]
-    return helped(QgsProcessingParameterFileDestination(name, label, file_filter, None, not required, required or by_default), tip)
+    file_filter = {"json": tr("Models (*.json)"), "csv": tr("CSV files (*.csv)"), "html": tr("HTML files (*.html)")}[
+        kind
+    ]
+    return helped(
+        QgsProcessingParameterFileDestination(name, label, file_filter, None, not required, required or by_default), tip
+    )
 
 
 def map_outputs() -> list[Any]:

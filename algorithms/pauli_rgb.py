@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..core.feedback import Feedback
 from ..core.jobs import check_geotiffs
 from ..core.pauli import write_pauli
 from ..core.training_data import describe_scene
-from ..core.feedback import Feedback
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr

@@ -34,7 +34,9 @@ Value = TypeVar("Value")
 class Run:
     """Layers may be touched only in the context's own thread, so all that is needed of them is taken at once."""
 
-    def __init__(self, algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext) -> None:
+    def __init__(
+        self, algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
+    ) -> None:
         self._algorithm, self._parameters, self._context = algorithm, parameters, context
         self.paths: dict[str, str] = {}
         self._styles: dict[str, Style] = {}

@@ -35,7 +35,9 @@ def write_polygons(
     sink, destination = run.sink(name, fields, QgsWkbTypes.Type.Polygon, crs)
     for polygon, attributes in rows:
         feature = QgsFeature(fields)
-        feature.setGeometry(QgsGeometry.fromPolygonXY([[QgsPointXY(*point) for point in ring] for ring in polygon["coordinates"]]))
+        feature.setGeometry(
+            QgsGeometry.fromPolygonXY([[QgsPointXY(*point) for point in ring] for ring in polygon["coordinates"]])
+        )
         feature.setAttributes(list(attributes))
         if sink is None or not sink.addFeature(feature):
             raise QgsProcessingException(tr("Cannot write {}: choose another file.").format(destination))

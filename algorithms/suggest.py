@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from ..core.classify import fitted_scene
+from ..core.feedback import Feedback
 from ..core.model_file import load_model
 from ..core.suggest import MAX_SUGGESTIONS, suggest
-from .sinks import write_polygons
-from .styling import as_outlines
-from ..core.feedback import Feedback
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr
 from .run import Run
+from .sinks import write_polygons
+from .styling import as_outlines
 
 
 class Suggest(PolsarAlgorithm):
@@ -33,7 +33,9 @@ class Suggest(PolsarAlgorithm):
         return [
             parameters.input_scene(),
             parameters.model_input(),
-            parameters.integer("COUNT", tr("Number of polygons"), 20, 1, MAX_SUGGESTIONS, tr("As many as you can check.")),
+            parameters.integer(
+                "COUNT", tr("Number of polygons"), 20, 1, MAX_SUGGESTIONS, tr("As many as you can check.")
+            ),
             *parameters.advanced(*parameters.area_options(), parameters.seed()),
             *parameters.product_hints(),
             parameters.polygon_output("OUTPUT", tr("Polygons to label"), tr("The most useful come first.")),

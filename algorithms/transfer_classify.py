@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core.jobs import MapFiles, run_training
-from .styling import from_style_file
-from .train import training_figures, training_results
 from ..core.feedback import Feedback
+from ..core.jobs import MapFiles, run_training
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr
 from .run import Run
+from .styling import from_style_file
+from .train import training_figures, training_results
 
 
 class TransferClassify(PolsarAlgorithm):
@@ -40,6 +40,9 @@ class TransferClassify(PolsarAlgorithm):
         ]
 
     def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
-        mapping = MapFiles(run.required_path("OUTPUT", from_style_file), run.path("CONFIDENCE")), run.map_options("TARGET_RASTER")
+        mapping = (
+            MapFiles(run.required_path("OUTPUT", from_style_file), run.path("CONFIDENCE")),
+            run.map_options("TARGET_RASTER"),
+        )
         files = run.path("MODEL"), run.path("REPORT")
         return training_results(run_training(run.inputs(), run.settings(), *files, run.threads, feedback, mapping))

@@ -73,11 +73,19 @@ def classify(
     """Write a class raster, and return the drift. `options` are `extent`, `smoothing` and `min_confidence`."""
     with _scene(scene, hints) as opened:
         chosen = MapOptions(mask=_polygons("mask", mask, None, opened), **options)
-        return run_classification(model, opened, MapFiles(output, confidence, scores), chosen, threads, DEFAULT_FEEDBACK)
+        return run_classification(
+            model, opened, MapFiles(output, confidence, scores), chosen, threads, DEFAULT_FEEDBACK
+        )
 
 
 def classify_array(
-    scene: Any, model: Model, *, mask: Any = None, hints: Hints | None = None, threads: int | None = None, **options: Any
+    scene: Any,
+    model: Model,
+    *,
+    mask: Any = None,
+    hints: Hints | None = None,
+    threads: int | None = None,
+    **options: Any,
 ) -> np.ndarray:
     """The same map as an array of class codes. Pixels with no class have the highest value of its type."""
     with _scene(scene, hints) as opened:
@@ -111,4 +119,6 @@ def _polygons(role: str, source: Any, field: str | None, scene: Scene) -> Polygo
     properties = [feature.get("properties") or {} for feature in features]
     if field and features and not any(field in known for known in properties):
         raise InputError(f"There is no field '{field}' in {name}: set {role}_field to the one that holds the class.")
-    return Polygons(name, [feature.get("geometry", feature) for feature in features], [known.get(field) for known in properties])
+    return Polygons(
+        name, [feature.get("geometry", feature) for feature in features], [known.get(field) for known in properties]
+    )

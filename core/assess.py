@@ -76,10 +76,16 @@ def _tally(class_map: ClassMap, labels: Labels, feedback: Feedback) -> tuple[np.
         changes = np.ones(window.shape, bool)
         changes[:, 1:] = np.logical_or.reduce([plane[:, 1:] != plane[:, :-1] for plane in (values, classified, owners)])
         starts = np.flatnonzero(changes)
-        lengths, has_class, polygons = np.diff(starts, append=changes.size), classified.flat[starts], owners.flat[starts]
+        lengths, has_class, polygons = (
+            np.diff(starts, append=changes.size),
+            classified.flat[starts],
+            owners.flat[starts],
+        )
         distinct, inverse = np.unique(values.flat[starts[has_class]], return_inverse=True)
         if len(pixels.keys() | set(distinct.tolist())) > 2 * MAX_CLASSES or (distinct % 1 != 0).any():
-            raise InputError(f"{Path(class_map.source).name} holds measurements, not class codes: choose a class raster.")
+            raise InputError(
+                f"{Path(class_map.source).name} holds measurements, not class codes: choose a class raster."
+            )
         codes = np.full(len(starts), _NO_CLASS)
         codes[has_class] = distinct[inverse]
         ground = lengths * pixel_areas.by_row(window)[starts // window.shape[1]]

@@ -23,7 +23,7 @@ from .polsar.interpolation import interpolated, winners
 from .survey import survey
 
 MAX_SMOOTHING = 255
-LARGE_DRIFT = 0.25
+LARGE_DRIFT = 0.4
 _TILE_VALUES = 8_000_000  # features and probabilities in one tile, which sets the memory and the wait for a cancel
 _LARGEST_TILE = 1024
 
@@ -81,7 +81,7 @@ class Mapper:
 
     model: Model
     scene: Scene
-    reach: int
+    smoothing: int | None = None
     min_confidence: float = 0
     with_confidence: bool = False
     with_scores: bool = False
@@ -97,7 +97,7 @@ class Mapper:
     def tile(self, window: Window) -> MapTile:
         model, cell = self.model, self.model.features.cell
         cells = window.in_cells(cell).grown(1)
-        chances, features = model.cell_probabilities(self.scene, cells, self.reach)
+        chances, features = model.cell_probabilities(self.scene, cells, self.smoothing)
         chances, covered = np.ascontiguousarray(chances), cells.scaled(cell)
         valid = features.valid_pixels[window.within(covered)]
         crop = (..., *window.within(covered.grown(-(cell // 2))))
@@ -170,7 +170,7 @@ def write_map(
 ) -> None:
     """`paths` are for the classes, the confidence and the scores. The last two may be None."""
     output, confidence, scores = paths
-    mapper = Mapper(model, scene, model.reach(options.smoothing), options.min_confidence, bool(confidence), bool(scores))
+    mapper = Mapper(model, scene, options.smoothing, options.min_confidence, bool(confidence), bool(scores))
     grid, classes = scene.grid.cropped(area.window), model.classes
     with ExitStack() as files:
         writers: list[GeoTiffWriter | None] = [files.enter_context(class_raster_writer(output, grid, classes))]
@@ -183,8 +183,10 @@ def write_map(
                     writer.write(window, values)
 
 
-def map_in_memory(model: Model, scene: Scene, options: MapOptions, threads: int | None, feedback: Feedback) -> np.ndarray:
-    mapper, area = Mapper(model, scene, model.reach(options.smoothing), options.min_confidence), options.area(scene)
+def map_in_memory(
+    model: Model, scene: Scene, options: MapOptions, threads: int | None, feedback: Feedback
+) -> np.ndarray:
+    mapper, area = Mapper(model, scene, options.smoothing, options.min_confidence), options.area(scene)
     codes = mapper.blank(area.window.shape).codes
     for window, tile in mapper.tiles(area, threads, feedback):
         codes[window.top : window.bottom, window.left : window.right] = tile.codes

@@ -66,7 +66,10 @@ def compare(
 
     entries, candidates = [], list(_candidates(settings, bool(task.source.labels), bool(task.target.labels)))
     for index, (name, description, method, fit) in enumerate(candidates):
-        progress, stopwatch = feedback.quiet().part(index / len(candidates), (index + 1) / len(candidates)), _Stopwatch(fit)
+        progress, stopwatch = (
+            feedback.quiet().part(index / len(candidates), (index + 1) / len(candidates)),
+            _Stopwatch(fit),
+        )
         try:
             if method not in samples:
                 samples[method] = sample_task(task, replace(settings, method=method), threads, progress.part(0, 0))
@@ -94,7 +97,12 @@ def _candidates(settings: Settings, has_source: bool, has_target: bool) -> Itera
             ("source-only", "without the target polygons", lambda data: replace(data.keeping(slice(0)), choice=None)),
             ("pooled", "with all polygons taken at their word", _pooled),
         ):
-            yield name, f"{METHODS[settings.method].title} {description}", settings.method, _after(change, fitter(settings))
+            yield (
+                name,
+                f"{METHODS[settings.method].title} {description}",
+                settings.method,
+                _after(change, fitter(settings)),
+            )
 
 
 def _after(change: Callable[[TrainingData], TrainingData], fit: Fit) -> Fit:
@@ -139,7 +147,9 @@ class _ReferenceTest:
         clear = np.ones(len(pixels), bool)
         for trained in filter(None, [task.target.labels, task.source.labels if task.on_one_scene else None]):
             for offset in product(range(-_CLEARANCE, _CLEARANCE + 1), repeat=2):
-                clear &= ~trained.spans.contains(np.clip(pixels + offset, 0, np.subtract(grid.window.shape, 1)) @ (grid.width, 1))
+                clear &= ~trained.spans.contains(
+                    np.clip(pixels + offset, 0, np.subtract(grid.window.shape, 1)) @ (grid.width, 1)
+                )
         if not clear.any():
             raise InputError(f"All of {reference.name} lies on the training polygons: choose independent ones.")
         keys = [*task.keys, *labels.keys]  # a class that only the reference has is never predicted
@@ -154,4 +164,6 @@ class _ReferenceTest:
         if not valid.any():
             raise InputError("The reference lies wholly on nodata: move it onto valid pixels.")
         estimator = fit(data, feedback)
-        return HeldOut(self.truth[valid], self._polygons[valid], estimator.decision_function(x[valid]), estimator.classes_)
+        return HeldOut(
+            self.truth[valid], self._polygons[valid], estimator.decision_function(x[valid]), estimator.classes_
+        )

@@ -33,7 +33,9 @@ def classify_dask(
     options, cell = MapOptions(smoothing=smoothing, min_confidence=min_confidence), model.features.cell
     depth = (model.features.halo + model.reach(smoothing) + 1) * cell
     # Blocks begin on cell boundaries, and none is shorter than the overlap, or Dask would cut them anew.
-    chunks = [_chunks(size, max(first // cell * cell, depth)) for size, first in zip(bands.shape[1:], bands.chunksize[1:])]
+    chunks = [
+        _chunks(size, max(first // cell * cell, depth)) for size, first in zip(bands.shape[1:], bands.chunksize[1:])
+    ]
     depths = {axis: depth if len(sizes) > 1 else 0 for axis, sizes in enumerate(chunks, 1)}
 
     def block(values: np.ndarray) -> np.ndarray:
@@ -41,7 +43,9 @@ def classify_dask(
         return map_in_memory(model, scene, options, 1, DEFAULT_FEEDBACK)
 
     meta = np.empty((0, 0), code_table(model.classes).dtype)
-    return bands.rechunk((-1, *chunks)).map_overlap(block, depth={0: 0, **depths}, boundary="none", drop_axis=0, meta=meta)
+    return bands.rechunk((-1, *chunks)).map_overlap(
+        block, depth={0: 0, **depths}, boundary="none", drop_axis=0, meta=meta
+    )
 
 
 def _chunks(size: int, length: int) -> tuple[int, ...]:

@@ -32,7 +32,9 @@ class DemoPolygons:
     reference: Polygons
 
 
-def simulate_pair(source: Path, target: Path, size: int, seed: int, feedback: Feedback, classes: int = 9) -> DemoPolygons:
+def simulate_pair(
+    source: Path, target: Path, size: int, seed: int, feedback: Feedback, classes: int = 9
+) -> DemoPolygons:
     """Write two T3 scenes of different places. The target is later in the season, and calibrated differently."""
     if size not in SIZES:
         raise InputError(f"SIZE is {size}: use from {SIZES[0]} to {SIZES[-1]} pixels.")
@@ -56,7 +58,12 @@ def simulate_pair(source: Path, target: Path, size: int, seed: int, feedback: Fe
 
 def demo_grid(size: int, index: int = 0) -> Grid:
     """Scenes lie side by side, at a place of no meaning."""
-    return Grid(size, size, (500_000 + index * 1.1 * size * _PIXEL // 10 * 10, _PIXEL, 0, 5_400_000, 0, -_PIXEL), epsg_wkt(32631))
+    return Grid(
+        size,
+        size,
+        (500_000 + index * 1.1 * size * _PIXEL // 10 * 10, _PIXEL, 0, 5_400_000, 0, -_PIXEL),
+        epsg_wkt(32631),
+    )
 
 
 def write_coherency(path: Path, scene: SimulatedScene, grid: Grid, feedback: Feedback) -> None:

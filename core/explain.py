@@ -28,10 +28,14 @@ def explain_classes(task: Task, data: TrainingData, feedback: Feedback) -> None:
     if len(alone := np.setdiff1d(task.mapped, target)):
         feedback.info(f"These classes have no target polygon, and rest on the source: {listed(task, alone)}.")
     if not np.isin(source, task.mapped).any():
-        feedback.info("The source shares no class name with the target, so it only helps to learn the target's classes.")
+        feedback.info(
+            "The source shares no class name with the target, so it only helps to learn the target's classes."
+        )
 
 
-def explain_training(model: Model, task: Task, data: TrainingData, held_out: HeldOut | None, feedback: Feedback) -> None:
+def explain_training(
+    model: Model, task: Task, data: TrainingData, held_out: HeldOut | None, feedback: Feedback
+) -> None:
     for sentence in findings(model, task, data):
         feedback.info(sentence)
     if len(data.target):
@@ -44,8 +48,12 @@ def validation(task: Task, held_out: HeldOut | None) -> str:
     if held_out is None:
         return TOO_FEW
     polygons, untested = len(np.unique(held_out.polygons)), np.setdiff1d(task.mapped, held_out.truth)
-    text = f"Balanced accuracy on {polygons} held-out target polygons, before smoothing: {held_out.balanced_accuracy:.1%}."
-    return text + (f" It leaves out the classes with too few polygons: {listed(task, untested)}." if len(untested) else "")
+    text = (
+        f"Balanced accuracy on {polygons} held-out target polygons, before smoothing: {held_out.balanced_accuracy:.1%}."
+    )
+    return text + (
+        f" It leaves out the classes with too few polygons: {listed(task, untested)}." if len(untested) else ""
+    )
 
 
 def findings(model: Model, task: Task, data: TrainingData) -> Iterator[str]:
@@ -87,6 +95,8 @@ def listed(task: Task, numbers: Iterable[int]) -> str:
 def _trust(model: Model) -> str:
     if model.method == "wishart":
         meaning = "Wishart uses the source only for classes with no target polygon"
+    elif model.method == "quadratic":
+        meaning = "its weight beside the target's own pixels"
     elif model.trust > 0.8:
         meaning = "the source counts in full"
     elif model.trust > 0.2:
@@ -103,8 +113,12 @@ def _adaptation(model: Model, task: Task, data: TrainingData) -> Iterator[str]:
         changes = ", ".join(f"{channel} {gain:+.1f} dB" for channel, gain in zip(mode.channels, gains))
         yield f"The source was calibrated to the target: {changes}."
     pairs = list(zip(source_rows(task, data), task.mapped[labels.argmax(1)], labels.max(1)))
-    if renamed := [f"{task.names[own]} as {task.names[used]}" for own, used, label in pairs if own != used and label > 0.5]:
+    if renamed := [
+        f"{task.names[own]} as {task.names[used]}" for own, used, label in pairs if own != used and label > 0.5
+    ]:
         yield f"Some source classes look like target classes of another name, and were used so: {', '.join(renamed)}."
+    if model.trust > 0.2 and (doubted := model.findings["doubted_groups"]):
+        yield f"Set aside as probably mislabelled: {counted(doubted, 'source polygon')}."
     if model.trust > 0.2 and (unused := [own for own, _, label in pairs if label < 0.2]):
         yield f"These source classes match no target class, and were set aside: {listed(task, unused)}."
 

@@ -69,7 +69,9 @@ def run_training(
         if staged_report:
             staged_report.write_text(training_report(training, feedback.part(0.8 * share, share)), encoding="utf-8")
         if mapping:
-            write_map(model, training.task.target.scene, area, mapping[1], staged_maps, threads, feedback.part(share, 1))
+            write_map(
+                model, training.task.target.scene, area, mapping[1], staged_maps, threads, feedback.part(share, 1)
+            )
         feedback.advance(1)
     return training
 
@@ -101,7 +103,11 @@ def run_assessment(
     report_file: PathLike | None,
     feedback: Feedback,
 ) -> Assessment:
-    with _staged([matrix_file, class_file, report_file], class_map.files + _files(reference)) as (matrix, classes, report):
+    with _staged([matrix_file, class_file, report_file], class_map.files + _files(reference)) as (
+        matrix,
+        classes,
+        report,
+    ):
         assessment = assess(class_map, reference, sampling, feedback)
         if matrix:
             write_csv(matrix, confusion_table(assessment.names, assessment.confusion))

@@ -31,21 +31,26 @@ class Model:
     findings: dict[str, Any]  # the estimator's diagnostics
 
     def reach(self, smoothing: int | None) -> int:
-        """How many cells away a smoothing of this size looks. None is the method's own."""
+        """How many cells away a smoothing of this size looks."""
         if smoothing is None:
             return METHODS[self.method].reach
         return max(smoothing // 2 // self.features.cell, int(smoothing > 1))
 
-    def cell_probabilities(self, scene: Scene, cells: Window, reach: int) -> tuple[np.ndarray, FeatureTile]:
-        """Smoothed probabilities (classes, rows, columns), which are 0 for invalid cells, and the cells' features."""
+    def cell_probabilities(self, scene: Scene, cells: Window, smoothing: int | None) -> tuple[np.ndarray, FeatureTile]:
+        """Probabilities (classes, rows, columns), which are 0 for invalid cells, and the cells' features.
+
+        With no size, the smoothing is the method's own, which stops at any edges that the features show.
+        """
+        reach = self.reach(smoothing)
         tile = self.features.read(scene, cells.grown(reach))
         size, *shape = tile.values.shape
-        chances = probabilities(self.predictor.scores(tile.values.reshape(size, -1)), self.sharpness).reshape(-1, *shape)
+        chances = probabilities(self.predictor.scores(tile.values.reshape(size, -1)), self.sharpness).reshape(
+            -1, *shape
+        )
         if not tile.valid.all():
             np.copyto(chances, 0, where=~tile.valid)
-        if reach:
-            guide, strides = self.features.guide(tile.values), halving_strides(reach)
-            chances, _ = diffuse(chances, tile.valid, strides, None if guide is None else [1] * len(strides), guide)
+        guide, strides = self.features.guide(tile.values) if smoothing is None else None, halving_strides(reach)
+        chances, _ = diffuse(chances, tile.valid, strides, None if guide is None else [1] * len(strides), guide)
         return chances, tile.trimmed(reach, self.features.cell)
 
     def cell_familiarity(self, values: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from .feedback import DEFAULT_FEEDBACK, Feedback
 from .io.atomic import PathLike, check_outputs, staged_outputs
 from .io.geotiff import GeoTiffWriter
-from .io.looks import coarse_tiles, read_looks
+from .io.looks import coarse_tiles
 from .io.scene import Scene
 from .io.window import Window
 from .parallel import map_in_order
@@ -17,7 +17,6 @@ from .polsar.modes import ANONYMOUS, QUAD, Mode
 
 _PERCENTILES = 2, 98
 _STRETCH_STRIPS = 32, 4  # how many strips are sampled for the stretch, and their rows
-_MOST_LOOKS = 4  # rows averaged for each row of a preview
 _FLOOR = np.float32(1e-30)
 
 
@@ -51,23 +50,11 @@ def write_pauli(
     return Path(output)
 
 
-def pauli_preview(scene: Scene, longest_side: int, feedback: Feedback = DEFAULT_FEEDBACK) -> np.ndarray:
-    """An RGBA picture (rows, columns, 4) of the scene, coarsened by the least whole factor that fits."""
-    factor = -(-max(scene.grid.window.shape) // longest_side)
-    rows = factor if scene.block_rows > factor else min(factor, _MOST_LOOKS)  # or blocks are decoded again and again
-    grid = scene.grid.coarsened(factor, factor)
-    if rows == factor:
-        tiles = coarse_tiles(grid, (factor, factor))
-        reads = tiles
-    else:  # only a few rows of each block are read
-        tiles = grid.window.tiles(1, grid.width)
-        reads = [tile._replace(top=tile.top * factor // rows, bottom=tile.top * factor // rows + 1) for tile in tiles]
-    colours, valid = np.zeros((3, *grid.window.shape), np.float32), np.zeros(grid.window.shape, bool)
-    results = map_in_order(lambda tile: read_looks(scene, tile, (rows, factor)), reads, None, feedback)
-    for tile, (planes, tile_valid) in zip(tiles, results):
-        area = tile.within(grid.window)
-        colours[(slice(None), *area)], valid[area] = _colours(planes, scene.mode), tile_valid
-    return np.ascontiguousarray(np.moveaxis(_stretched(colours, valid, _limits(colours, valid)), 0, -1))
+def pauli_picture(scene: Scene, window: Window) -> np.ndarray:
+    """RGBA bytes (4, rows, columns) of a window, stretched for that window."""
+    planes, valid = scene.read(window)
+    colours = _colours(planes, scene.mode)
+    return _stretched(colours, valid, _limits(colours, valid))
 
 
 def _sample(scene: Scene, feedback: Feedback) -> tuple[np.ndarray, np.ndarray]:

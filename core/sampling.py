@@ -99,7 +99,9 @@ def read_at(
         window, members = group
         tile = features.read(scene, window)
         rows, columns = (cells[members] - window[:2]).T
-        return tile.values[:, rows, columns].T, tile.valid_pixels[tuple((pixels[members] - window.scaled(features.cell)[:2]).T)]
+        return tile.values[:, rows, columns].T, tile.valid_pixels[
+            tuple((pixels[members] - window.scaled(features.cell)[:2]).T)
+        ]
 
     x, valid = np.empty((len(pixels), features.size)), np.empty(len(pixels), bool)
     groups = _cheapest_windows(cells, np.arange(len(cells)), features)[1] if len(cells) else []
@@ -122,4 +124,8 @@ def _cheapest_windows(
     axis = np.argmax(box.shape)
     first = positions[:, axis] < (low[axis] + high[axis]) // 2
     (cost, windows), (more_cost, more) = (_cheapest_windows(cells, members[half], features) for half in (first, ~first))
-    return whole if whole[0] < cost + more_cost and area * features.size <= _MOST_VALUES else (cost + more_cost, windows + more)
+    return (
+        whole
+        if whole[0] < cost + more_cost and area * features.size <= _MOST_VALUES
+        else (cost + more_cost, windows + more)
+    )

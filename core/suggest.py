@@ -52,7 +52,9 @@ def suggest(
     if len(chosen) < count:
         feedback.warn(f"There is room for only {len(chosen)} well separated polygons.")
     return [
-        Suggestion(square(Window(*pixel, *(pixel + 1)).grown(_SIDE // 2), scene.grid), model.classes[number], float(sure))
+        Suggestion(
+            square(Window(*pixel, *(pixel + 1)).grown(_SIDE // 2), scene.grid), model.classes[number], float(sure)
+        )
         for pixel, number, sure in zip(pixels[chosen], classes[chosen], confidence[chosen])
     ]
 
@@ -65,7 +67,7 @@ def _candidates(model: Model, scene: Scene, area: Area, tile: Window) -> tuple[n
     cell, half = model.features.cell, _SIDE // 2
     margin = -(-_SIDE // cell)
     cells = tile.in_cells(cell).grown(margin)
-    chances, features = model.cell_probabilities(scene, cells, model.reach(None))
+    chances, features = model.cell_probabilities(scene, cells, None)
     usable = features.valid_pixels[tile.within(cells.scaled(cell))]
     usable = np.pad(usable if wanted is None else usable & wanted, half).astype(np.uint8)
     pixels = np.argwhere(window_sums(usable, _SIDE)[half::_STEP, half::_STEP] == _SIDE**2) * _STEP + half + tile[:2]
@@ -79,7 +81,9 @@ def _candidates(model: Model, scene: Scene, area: Area, tile: Window) -> tuple[n
     return pixels, x[:, rows, columns].T, np.var(around, axis=0).sum(0), chances.argmax(0), confidence
 
 
-def _choose(pixels: np.ndarray, x: np.ndarray, doubt: np.ndarray, count: int, seed: int, feedback: Feedback) -> list[int]:
+def _choose(
+    pixels: np.ndarray, x: np.ndarray, doubt: np.ndarray, count: int, seed: int, feedback: Feedback
+) -> list[int]:
     """Cluster the candidates, weighted by doubt, and take the most typical of each cluster that is not crowded."""
     x = (x - x.mean(0)) @ whitener(shrunk(scatter(x), 0.1)).T
     weights = np.maximum(doubt, 0) + 0.02

@@ -34,7 +34,9 @@ class Inputs:
 
     @property
     def files(self) -> list[str]:
-        layers = [polygons.file for polygons in (self.target_polygons, self.source_polygons) if polygons and polygons.file]
+        layers = [
+            polygons.file for polygons in (self.target_polygons, self.source_polygons) if polygons and polygons.file
+        ]
         return [*self.target.files, *(self.source.files if self.source else ()), *layers]
 
 
@@ -129,7 +131,9 @@ def pose_task(inputs: Inputs, choice: str | None, threads: int | None, feedback:
         if choice not in (None, "all", "target"):
             raise
         only = looks[next(iter(target_looks or source_looks))].name
-        raise InputError(f"The map would have one class only, '{only}': draw polygons of at least two classes.") from None
+        raise InputError(
+            f"The map would have one class only, '{only}': draw polygons of at least two classes."
+        ) from None
     if len(mapped) > MAX_CLASSES:
         raise InputError(f"The map would have {len(mapped)} classes, over {MAX_CLASSES}: check both class fields.")
     names, classes = [looks[key].name for key in keys], legend([keys[number] for number in mapped], looks)
@@ -140,7 +144,9 @@ def sample_task(task: Task, settings: Settings, threads: int | None, feedback: F
     method, source, target = METHODS[settings.method], task.source.scene, task.target.scene
     plain = method.features(target.mode, settings.window or method.window, source.single_look and target.single_look)
     features = plain.adjusted(target, task.survey.patches)
-    source_features = features if task.on_one_scene else plain.adjusted(source, survey(source, threads, feedback).patches)
+    source_features = (
+        features if task.on_one_scene else plain.adjusted(source, survey(source, threads, feedback).patches)
+    )
 
     def sample(role: str, side: Side, read: Features, extra: np.ndarray, progress: Feedback) -> tuple:
         if side.labels is None:

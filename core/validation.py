@@ -7,6 +7,7 @@ from typing import Callable
 
 import numpy as np
 
+from .errors import InputError
 from .feedback import Feedback
 from .learn.estimator import Estimator
 from .training_data import Task, TrainingData
@@ -64,7 +65,9 @@ def make_folds(task: Task, data: TrainingData) -> Folds:
     for number in target.classes:
         rows = target.y == number
         polygons, inverse = np.unique(target.groups[rows], return_inverse=True)
-        centres = np.column_stack([np.bincount(inverse, axis) / np.bincount(inverse) for axis in data.target_pixels[rows].T])
+        centres = np.column_stack(
+            [np.bincount(inverse, axis) / np.bincount(inverse) for axis in data.target_pixels[rows].T]
+        )
         blocks = _blocks(centres)
         if blocks.any():
             folds[polygons] = (blocks + number) % FOLDS
@@ -86,7 +89,10 @@ def cross_validate(task: Task, data: TrainingData, folds: Folds, fit: Fit, feedb
     fold_of, testable = folds.of_polygon[data.target.groups], testable_rows(task, data)
     order, scores = [], []
     for fold in np.unique(fold_of[testable & (fold_of >= 0)]):
-        estimator = fit(data.keeping(fold_of != fold), feedback.part(fold / FOLDS, (fold + 1) / FOLDS))
+        try:
+            estimator = fit(data.keeping(fold_of != fold), feedback.part(fold / FOLDS, (fold + 1) / FOLDS))
+        except InputError:  # what the fold leaves is too little for this method
+            return None
         order.append(np.flatnonzero(testable & (fold_of == fold)))
         scores.append(estimator.decision_function(data.target.x[order[-1]]))
     tested = data.target[np.concatenate(order)]

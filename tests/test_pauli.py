@@ -5,10 +5,8 @@ import rasterio
 from rasterio.enums import ColorInterp
 
 from polsar_transfer.core.io.grid import Grid
-from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.io.scene import array_scene
-from polsar_transfer.core.io.window import Window
-from polsar_transfer.core.pauli import pauli_preview, write_pauli
+from polsar_transfer.core.pauli import pauli_picture, write_pauli
 from polsar_transfer.core.polsar.modes import Mode
 
 
@@ -35,24 +33,18 @@ def test_each_mechanism_has_its_colour_and_fill_is_transparent(tmp_path):
     assert (picture[:, :240, :3] == 0).mean() == pytest.approx(0.02, abs=0.005)
 
 
-@pytest.mark.parametrize(("side", "shape"), [(999, (270, 320)), (160, (135, 160)), (32, (27, 32))])
-def test_preview(side, shape):
-    picture = pauli_preview(stripes(), side)
-    assert picture.shape == (*shape, 4) and picture.dtype == np.uint8
-    assert_pauli(picture)
+def picture_of(scene):
+    return np.moveaxis(pauli_picture(scene, scene.grid.window), 0, -1)
 
 
-def test_preview_of_a_compressed_file(tmp_path):
-    bands = dict(zip(("HH", "HV", "VV"), stripes().read_channels(Window(0, 0, 270, 320))[0]))
-    with open_scene(files.write_tiff(tmp_path / "scene.tif", bands, compress="packbits")) as scene:
-        assert scene.block_rows == 256
-        assert_pauli(pauli_preview(scene, 32))
+def test_picture_for_the_report():
+    assert_pauli(picture_of(stripes()))
 
 
 def test_dual_pol_shows_both_channels_and_their_ratio():
-    picture = pauli_preview(stripes().reduced(Mode(("HH", "HV"), False)), 4)[0]
-    assert (picture[:2, :3] > 200).tolist() == [[True, False, True], [False, True, False]]
+    stripe_colours = picture_of(stripes().reduced(Mode(("HH", "HV"), False))).reshape(270, 4, 80, 4).mean((0, 2))
+    assert (stripe_colours[:2, :3] > 200).tolist() == [[True, False, True], [False, True, False]]
 
 
 def test_a_scene_of_fill_is_transparent():
-    assert not pauli_preview(array_scene(files.t3_bands(np.zeros((5, 5, 3, 3)))), 5).any()
+    assert not picture_of(array_scene(files.t3_bands(np.zeros((5, 5, 3, 3))))).any()

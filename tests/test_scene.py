@@ -1,8 +1,5 @@
 """Names, fill values, units, stacks and reductions, on arrays and on files."""
 
-import subprocess
-import sys
-
 import numpy as np
 import product_files as files
 import pytest
@@ -14,7 +11,6 @@ from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.io.scene import array_scene
 from polsar_transfer.core.io.window import Window
 from polsar_transfer.core.polsar.modes import ANONYMOUS, QUAD, Mode
-from tools.checkout import ROOT
 
 T3 = files.t3_bands(C3)
 C2 = files.real_bands(files.project(C3, files.TO_VV_VH), "C")
@@ -202,14 +198,3 @@ def test_an_open_rasterio_dataset(tmp_path, name):
         with open_scene(dataset, **arguments) as scene:
             assert_close(scene.read(scene.grid.window)[0], expected_planes(C3))
         assert scene.grid.transform == files.TRANSFORM and not dataset.closed
-
-
-def test_rasterio_and_arrays_need_no_gdal_bindings(tmp_path):
-    script = (
-        "import sys; sys.modules['osgeo'] = None; import benchmarks, rasterio\n"
-        "from polsar_transfer.core.io.products import open_scene\n"
-        "from polsar_transfer.core.pauli import pauli_preview\n"
-        "print(pauli_preview(open_scene(rasterio.open(sys.argv[1])), 16).shape)"
-    )
-    command = [sys.executable, "-c", script, files.write_tiff(tmp_path / "scene.tif", T3)]
-    assert subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout == "(12, 16, 4)\n"

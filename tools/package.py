@@ -11,7 +11,18 @@ from pathlib import Path
 
 from .checkout import PACKAGE, ROOT
 
-SHIPPED = "__init__.py", "plugin.py", "metadata.txt", "LICENSE", "README.md", "algorithms", "core", "icons", "models", "docs"
+SHIPPED = (
+    "__init__.py",
+    "plugin.py",
+    "metadata.txt",
+    "LICENSE",
+    "README.md",
+    "algorithms",
+    "core",
+    "icons",
+    "models",
+    "docs",
+)
 CONTACTS = "repository", "tracker", "homepage", "email"
 _PAGE = (
     '<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>PolSAR Transfer</title><style>'
@@ -41,7 +52,11 @@ def build_zip(destination: Path, contacts: dict[str, str]) -> Path:
         with (folder / "metadata.txt").open("w", encoding="utf-8") as file:
             metadata.write(file, space_around_delimiters=False)
         _render_manual(folder)
-        return Path(shutil.make_archive(str(destination / f"{PACKAGE}-{metadata['general']['version']}"), "zip", scratch, PACKAGE))
+        return Path(
+            shutil.make_archive(
+                str(destination / f"{PACKAGE}-{metadata['general']['version']}"), "zip", scratch, PACKAGE
+            )
+        )
 
 
 def _render_manual(folder: Path) -> None:

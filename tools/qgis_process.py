@@ -34,10 +34,19 @@ class QgisProcess:
         self.call([self.program, "plugins", "enable", PACKAGE]).check_returncode()
 
     def command(self, algorithm: str, **parameters: Any) -> list[str]:
-        return [self.program, "--json", "run", algorithm, "--", *(f"{key}={value}" for key, value in parameters.items())]
+        return [
+            self.program,
+            "--json",
+            "run",
+            algorithm,
+            "--",
+            *(f"{key}={value}" for key, value in parameters.items()),
+        ]
 
     def call(self, command: list[str]) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(command, env=self.environment, cwd=self.folder, capture_output=True, encoding="utf-8", check=False)
+        return subprocess.run(
+            command, env=self.environment, cwd=self.folder, capture_output=True, encoding="utf-8", check=False
+        )
 
     def run(self, algorithm: str, **parameters: Any) -> dict[str, Any]:
         """What qgis_process printed: `results`, `log` and more."""

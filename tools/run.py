@@ -73,7 +73,18 @@ def conda_qgis() -> list[str]:
     if not (prefix / "complete").exists():
         shutil.rmtree(prefix, ignore_errors=True)
         print(f"Installing QGIS into {prefix}, which takes a few minutes.", flush=True)
-        call(manager, "create", "--yes", "--quiet", "--prefix", str(prefix), "--override-channels", "-c", "conda-forge", *packages)
+        call(
+            manager,
+            "create",
+            "--yes",
+            "--quiet",
+            "--prefix",
+            str(prefix),
+            "--override-channels",
+            "-c",
+            "conda-forge",
+            *packages,
+        )
         (prefix / "complete").touch()
     return [manager, "run", "--prefix", str(prefix), "python"]
 
@@ -104,11 +115,15 @@ def environment(python: str, identity: str, *options: str) -> str:
 
 
 def install(python: str, *packages: str) -> None:
-    call(sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--disable-pip-version-check", *packages)
+    call(
+        sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--disable-pip-version-check", *packages
+    )
 
 
 def missing(python: str, needs: dict[str, str]) -> list[str]:
-    absent = output(python, f"from importlib.util import find_spec; print(*(m for m in {list(needs)} if not find_spec(m)))")
+    absent = output(
+        python, f"from importlib.util import find_spec; print(*(m for m in {list(needs)} if not find_spec(m)))"
+    )
     return [needs[module] for module in absent.split()]
 
 

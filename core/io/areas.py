@@ -45,7 +45,9 @@ class PixelAreas:
         """Hectares of a pixel in each row, taken midway across the window. NaN if the raster has no scale."""
         rows = np.arange(window.top, window.bottom)
         known = np.unique(np.r_[rows[::16], rows[-1]])
-        return np.interp(rows, known, self._hectares(np.c_[np.full(len(known), (window.left + window.right) // 2), known]))
+        return np.interp(
+            rows, known, self._hectares(np.c_[np.full(len(known), (window.left + window.right) // 2), known])
+        )
 
     def _hectares(self, pixels: np.ndarray) -> np.ndarray:
         points = self._grid.to_map(pixels[:, None] + [(0, 0.5), (1, 0.5), (0.5, 0), (0.5, 1)])

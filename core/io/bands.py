@@ -18,8 +18,6 @@ CHANNELS_KEY = "POLSAR_CHANNELS"  # raster metadata: the channels of C11 and C22
 class Raster(Protocol):
     """Pixels that many threads may read at once."""
 
-    block_rows: int  # rows that are decoded together
-
     def read(self, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
         """Fill `out` (bands, rows, columns; float32 or complex64) from a window inside the raster."""
 
@@ -59,8 +57,6 @@ class Product:
 
 
 class ArrayRaster:
-    block_rows = 1
-
     def __init__(self, arrays: Sequence[np.ndarray]) -> None:
         self._arrays = arrays
 

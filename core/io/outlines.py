@@ -27,7 +27,9 @@ def outlines(values: np.ndarray, wanted: np.ndarray, grid: Grid) -> tuple[list[d
         grid.apply_to(raster)
         raster.WriteRaster(0, 0, grid.width, grid.height, np.array([values, wanted], np.uint8).tobytes())
         # GDAL 3.11 merged its vector memory driver into MEM.
-        store = gdal.GetDriverByName("MEM" if int(gdal.VersionInfo()) >= 3_11_00_00 else "Memory").Create("", 0, 0, 0, 0)
+        store = gdal.GetDriverByName("MEM" if int(gdal.VersionInfo()) >= 3_11_00_00 else "Memory").Create(
+            "", 0, 0, 0, 0
+        )
         layer = store.CreateLayer("regions")
         layer.CreateField(ogr.FieldDefn("value", ogr.OFTInteger))
         gdal.Polygonize(raster.GetRasterBand(1), raster.GetRasterBand(2), layer, 0)

@@ -57,11 +57,6 @@ class Scene:
         return self.product.map_grid or self.grid
 
     @property
-    def block_rows(self) -> int:
-        """How many rows must be decoded in order to read one."""
-        return max(plane.band.raster.block_rows for plane in self.contents.planes)
-
-    @property
     def member_names(self) -> list[str]:
         """Endings for band names that keep the members of a stack apart and in order."""
         members = [planes[0].label.member for planes in self.contents.members]

@@ -56,7 +56,9 @@ class Spans:
         near = self[slice(*np.searchsorted(self.starts, [window.top * self.width, window.bottom * self.width]))]
         rows, lefts = np.divmod(near.starts, self.width)
         height, width = window.shape
-        ends = np.clip(np.c_[lefts, lefts + near.lengths] - window.left, 0, width) + (rows[:, None] - window.top) * width
+        ends = (
+            np.clip(np.c_[lefts, lefts + near.lengths] - window.left, 0, width) + (rows[:, None] - window.top) * width
+        )
         values = np.full(2 * len(near) + 1, -1, np.int32)
         values[1::2] = near.owners
         return np.repeat(values, np.diff(np.r_[0, ends.ravel(), height * width])).reshape(height, width)

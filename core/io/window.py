@@ -35,12 +35,18 @@ class Window(NamedTuple):
     def snapped(self, step: int) -> Window:
         """The smallest window around this one whose edges are multiples of `step`."""
         return Window(
-            self.top // step * step, self.left // step * step, -(-self.bottom // step) * step, -(-self.right // step) * step
+            self.top // step * step,
+            self.left // step * step,
+            -(-self.bottom // step) * step,
+            -(-self.right // step) * step,
         )
 
     def clipped(self, other: Window) -> Window:
         return Window(
-            max(self.top, other.top), max(self.left, other.left), min(self.bottom, other.bottom), min(self.right, other.right)
+            max(self.top, other.top),
+            max(self.left, other.left),
+            min(self.bottom, other.bottom),
+            min(self.right, other.right),
         )
 
     def within(self, outer: Window) -> tuple[slice, slice]:

@@ -20,7 +20,9 @@ class Confusion:
 
     @classmethod
     def of(cls, truth: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None = None) -> Confusion:
-        return cls(np.bincount(truth * (classes + 1) + predicted, weights, classes * (classes + 1)).reshape(classes, -1))
+        return cls(
+            np.bincount(truth * (classes + 1) + predicted, weights, classes * (classes + 1)).reshape(classes, -1)
+        )
 
     @property
     def overall(self) -> float:

@@ -9,9 +9,12 @@ import numpy as np
 
 from .distortion import amounts_without_labels, distorted, plain_shifts
 from .estimator import Domain, TrainingSet
-from .matching import match_classes
+from .matching import Matching, match_classes
 from .students import class_scatters, scatter, shrunk, whitener
+from .vetting import soundness
 
+_BEARABLE_NOISE = 0.3  # the share of wrong source labels at which the trust is halved
+_EVEN_GROUPS = 20  # classes weigh as their target groups plus this, so equally until they have many
 _SOURCE_WORTH = 1.5  # target groups that a fully trusted source class is worth
 _PRIOR_WORTH = 6  # groups that the guess at the within-class covariance is worth
 _SCENE_SHARE = 0.05  # that guess, as a share of the whole target's covariance
@@ -25,7 +28,7 @@ class Adaptation:
     centre: np.ndarray
     white: np.ndarray
     samples: Domain  # a source sample appears once for each class that it stands for
-    weights: np.ndarray  # they sum to one, with an equal share for each class
+    weights: np.ndarray  # they sum to one, and each class has its share
     is_source: np.ndarray
     unlabelled: np.ndarray
     trust: float
@@ -44,8 +47,8 @@ def guessed_within(everything: np.ndarray, resolution: float | None) -> np.ndarr
 
 
 def adapt(data: TrainingSet, generators: np.ndarray | None, resolution: float | None) -> Adaptation:
-    source, target, count = data.source, data.target, data.class_count
-    everything = np.vstack([data.unlabelled, target.x]) if len(data.unlabelled) or len(target) else source.x
+    target, count = data.target, data.class_count
+    everything = np.vstack([data.unlabelled, target.x]) if len(data.unlabelled) or len(target) else data.source.x
     guess = guessed_within(everything, resolution)
     groups = np.zeros(count)
     groups[target.classes] = target.group_counts()
@@ -53,44 +56,79 @@ def adapt(data: TrainingSet, generators: np.ndarray | None, resolution: float | 
     parts = [(target, target.balanced_weights() * len(target.classes) * target_share[target.y])]
     within, trust, findings = _within(target, guess), 0.0, {}
 
-    if len(source):
+    if len(data.source):
         generators = plain_shifts(everything) if generators is None else generators
-        before, source_within = source.x.mean(0), _source_within(source, guess)
         # Classes that only the source knows keep their names, and must be used however little it is trusted.
-        alone = (source.classes < count) & ~np.isin(source.classes, target.classes)
-        labels = np.zeros((len(alone), count))
-        labels[alone, source.classes[alone]] = 1
+        numbers = data.source.classes
+        alone = (numbers < count) & ~np.isin(numbers, target.classes)
+        source, kept, trust = data.source, np.ones(len(data.source), bool), 1.0
+        labels = np.zeros((len(numbers), count))
+        labels[alone, numbers[alone]] = 1
         moves = np.zeros((*labels.shape, len(guess)))
-        trust = 1.0
         if alone.any() and len(data.unlabelled):
             source = distorted(source, generators, amounts_without_labels(source, data.unlabelled, generators))
         if len(target) and not alone.all():
-            candidates = source[np.isin(source.y, source.classes[~alone])]
-            matching = match_classes(candidates, target, everything, generators, source_within)
-            trust, pairs = matching.trust, np.ix_(~alone, target.classes)
-            labels[pairs], moves[pairs] = matching.labels, matching.moves
+            rows = np.isin(source.y, numbers[~alone])
+            matching, kept[rows] = _vetted_matching(source[rows], target, everything, generators, guess, within)
+            pairs = np.ix_(np.isin(numbers, source.y[rows & kept]), target.classes)
+            trust, labels[pairs], moves[pairs] = matching.trust, matching.labels, matching.moves
             source = distorted(source, generators, matching.amounts)
+        findings = {
+            "source_labels": labels.tolist(),
+            "shift": (source.x - data.source.x).mean(0).tolist(),
+            "doubted_groups": len(np.unique(source.groups[~kept])),
+        }
+        source = source[kept]
         for row, number in np.argwhere(labels > _LEAST_LABEL):
-            members = source[source.y == source.classes[row]]
+            members = source[source.y == numbers[row]]
             weight = labels[row, number] * (1 - target_share[number]) / len(members)
             moved = Domain(members.x + moves[row, number], np.full(len(members), number), members.groups)
             parts.append((moved, np.full(len(members), weight)))
         reliance = 1.0 if alone.any() else trust * (trust > _LEAST_LABEL)
-        within = reliance * source_within + (1 - reliance) * within
-        findings = {"source_labels": labels.tolist(), "shift": (source.x.mean(0) - before).tolist()}
+        within = reliance * _source_within(source, guess) + (1 - reliance) * within
 
     samples = Domain.joined([part for part, _ in parts])
     centre, white = everything.mean(0), whitener(within)
+    shares = (groups + _EVEN_GROUPS) / (groups + _EVEN_GROUPS).sum()
     return Adaptation(
         centre,
         white,
         replace(samples, x=(samples.x - centre) @ white.T),
-        samples.balanced_weights(np.concatenate([weights for _, weights in parts])),
+        samples.balanced_weights(np.concatenate([weights for _, weights in parts])) * count * shares[samples.y],
         np.arange(len(samples)) >= len(target),
         (data.unlabelled - centre) @ white.T,
         trust,
         findings,
     )
+
+
+def _vetted_matching(
+    source: Domain,
+    target: Domain,
+    everything: np.ndarray,
+    generators: np.ndarray,
+    guess: np.ndarray,
+    within: np.ndarray,
+) -> tuple[Matching, np.ndarray]:
+    """Match the classes, drop the source groups that then seem mislabelled, and match again. Also gives those kept."""
+
+    def match(samples: Domain) -> Matching:
+        return match_classes(samples, target, everything, generators, _source_within(samples, guess))
+
+    matching, kept = match(source), np.ones(len(source), bool)
+    rows = np.searchsorted(source.classes, source.y)
+    paired = matching.labels.max(1)[rows] > _LEAST_LABEL
+    if not paired.any():
+        return matching, kept
+    columns, white = matching.labels.argmax(1)[rows], whitener(within)
+    moved = distorted(source, generators, matching.amounts).x + matching.moves[rows, columns]
+    relabelled = Domain(moved @ white.T, target.classes[columns], source.groups)[paired]
+    sound, noise = soundness(relabelled, replace(target, x=target.x @ white.T))
+    kept[paired] = sound >= min(0.5, sound.max())
+    matching = matching if kept.all() else match(source[kept])
+    # What passes the vetting agrees with the target by construction, so a mostly random source proves little.
+    credit = 1 / (1 + (noise / _BEARABLE_NOISE) ** 6)
+    return replace(matching, trust=credit * matching.trust, labels=credit * matching.labels), kept
 
 
 def _within(samples: Domain, guess: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ _PASSES = 15
 _SIZES = 1, 30  # a calibration error, or scenes in different units
 _SAMPLES = 1500
 _FEW = 50  # a class with many more unlabelled samples than this counts as one observation
-_DOUBT = 2  # log odds against a distortion that no label confirms
+_DOUBT = 2  # log odds against any fit but the one that grows from no distortion
 
 
 def plain_shifts(x: np.ndarray) -> np.ndarray:
@@ -55,7 +55,9 @@ def amounts_without_labels(source: Domain, unlabelled: np.ndarray, generators: n
     """
     x, size = unlabelled[:_SAMPLES], unlabelled.shape[1]
     centred = source.x - source.means()[np.searchsorted(source.classes, source.y)]
-    classes = StudentClasses.fit(source, np.ones(len(source)), 0.3 * shrunk(centred.T @ centred / len(source), 0.1), 0.8)
+    classes = StudentClasses.fit(
+        source, np.ones(len(source)), 0.3 * shrunk(centred.T @ centred / len(source), 0.1), 0.8
+    )
     moves = directions(generators, classes.means)
     slopes = (classes.whiteners @ moves).reshape(-1, len(generators))
 
@@ -84,4 +86,4 @@ def amounts_without_labels(source: Domain, unlabelled: np.ndarray, generators: n
     # One set of weights for all, or the fit that spreads the samples over most classes would win.
     counts = (plain_counts + np.mean([found[3] for found in fits], 0)) / 2
     gains = [counts @ (likelihood - plain_fit) - cost for _, cost, likelihood, _ in fits]
-    return fits[np.argmax(gains)][0] if max(gains) > -_DOUBT else none
+    return fits[np.argmax(gains) if max(gains) > gains[0] + _DOUBT else 0][0]

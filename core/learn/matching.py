@@ -79,7 +79,9 @@ def match_classes(
         total = (pairs * evidence).sum() - cost - (0 if by_name else assignment_cost)
         return total, labels, amounts, labels[..., None] * residuals * (change / variances)
 
-    evidence, *findings = map(np.array, zip(*(weigh(*h) for h in product(by_name_options, _DISTORTION_SIZES, _CLASS_CHANGES))))
+    evidence, *findings = map(
+        np.array, zip(*(weigh(*h) for h in product(by_name_options, _DISTORTION_SIZES, _CLASS_CHANGES)))
+    )
     total = np.logaddexp.reduce(evidence)
     labels, amounts, moves = (np.tensordot(np.exp(evidence - total), found, 1) for found in findings)
     pair_count = same_name.sum() or fewer

@@ -14,13 +14,14 @@ from .predictor import Predictor, Whitened
 from .solver import solve_primal
 from .students import StudentClasses
 
-_LANDMARKS = 96
+_LANDMARKS, _MOST_LANDMARKS = 96, 256
 _KERNEL_SCALE = 2  # times the mean squared difference per dimension
 _RIDGE = 1e-3
 _DENSITY_WEIGHT = 0.05  # of the classes' log densities, beside scores from 0 to 1
 _POOLING = 0.15  # how far each class's covariance is drawn to the common one
 _ROUNDS = 4
-_UNLABELLED_SHARE = 0.3
+_UNLABELLED_WORTH = 0.45  # beside labels worth one
+_PLENTY = 30  # target groups per class at which the ridge and all guidance are halved
 _REACH = 3  # the squared distance per dimension at which an unlabelled sample counts a quarter
 
 
@@ -47,16 +48,18 @@ class TransferLSSVM(Estimator):
         rounds = _ROUNDS if len(adapted.unlabelled) and not adapted.is_source.all() else 0
         samples, weights, clouds = _self_labelled(adapted, rounds, feedback)
         rng = np.random.default_rng(self.seed)
-        landmarks, _ = k_means(samples.x[evenly_by_weight(weights, 3000)], _LANDMARKS, rng, passes=4)
+        scarcity = _scarcity(adapted)
+        count = min(round(_LANDMARKS / scarcity), _MOST_LANDMARKS)
+        landmarks, _ = k_means(samples.x[evenly_by_weight(weights, 3000)], count, rng, passes=4)
         scale = _KERNEL_SCALE / samples.x.shape[1]
 
         def kernel(x: np.ndarray) -> np.ndarray:
             return 1 / np.sqrt(1 + scale * squared_distances(x, landmarks))
 
         labels = np.eye(len(clouds.means))[samples.y]
-        penalty = _RIDGE * (kernel(landmarks) + 1e-6 * np.eye(len(landmarks)))
+        penalty = _RIDGE * scarcity * (kernel(landmarks) + 1e-6 * np.eye(len(landmarks)))
         coefficients, intercepts = solve_primal([(kernel(samples.x), labels, weights)], penalty)
-        return LandmarkScores(landmarks, scale, coefficients.T, intercepts, clouds, _DENSITY_WEIGHT)
+        return LandmarkScores(landmarks, scale, coefficients.T, intercepts, clouds, _DENSITY_WEIGHT * scarcity)
 
 
 @dataclass(frozen=True)
@@ -79,11 +82,18 @@ class LandmarkScores(Predictor):
         return scores
 
 
+def _scarcity(adapted: Adaptation) -> float:
+    """Near one while the target has few labelled groups, and near zero once they can speak for themselves."""
+    groups = len(np.unique(adapted.samples.groups[~adapted.is_source]))
+    return _PLENTY / (_PLENTY + groups / len(adapted.samples.classes))
+
+
 def _self_labelled(adapted: Adaptation, rounds: int, feedback: Feedback) -> tuple[Domain, np.ndarray, StudentClasses]:
     """Let each class take in the unlabelled samples near it, so that it learns its true shape in the target."""
     x = adapted.unlabelled
     size, count = x.shape[1], len(adapted.samples.classes)
     samples, weights = adapted.samples, adapted.weights
+    shares, worth = np.bincount(samples.y, weights), _UNLABELLED_WORTH * _scarcity(adapted)
     clouds = StudentClasses.fit(samples, weights, _POOLING * np.eye(size), 1 - _POOLING)
     for _ in range(rounds):
         feedback.check()
@@ -91,8 +101,9 @@ def _self_labelled(adapted: Adaptation, rounds: int, feedback: Feedback) -> tupl
         guesses = clouds.log_densities(distances).argmax(0)
         nearness = (1 + distances[guesses, np.arange(len(x))] / (size * _REACH)) ** -2
         # The 10 keeps a class that found only a few samples from resting on them.
-        guessed = nearness / (count * (np.bincount(guesses, nearness) + 10)[guesses])
+        guessed = shares[guesses] * nearness / (np.bincount(guesses, nearness) + 10)[guesses]
         samples = Domain.joined([adapted.samples, Domain(x, guesses, np.zeros_like(guesses))])
-        weights = samples.balanced_weights(np.r_[(1 - _UNLABELLED_SHARE) * adapted.weights, _UNLABELLED_SHARE * guessed])
+        mixed = samples.balanced_weights(np.r_[adapted.weights, worth * guessed])
+        weights = mixed * count * shares[samples.y]
         clouds = StudentClasses.fit(samples, weights, _POOLING * np.eye(size), 1 - _POOLING)
     return samples, weights, clouds

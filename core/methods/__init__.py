@@ -65,7 +65,9 @@ METHODS = {
         reach=15,
         unlabelled=3000,
         features=_edge_aware,
-        estimator=lambda features, settings: TransferLSSVM(calibration_errors(features.mode), RESOLUTION, settings.seed),
+        estimator=lambda features, settings: TransferLSSVM(
+            calibration_errors(features.mode), RESOLUTION, settings.seed
+        ),
     ),
     "quadratic": Method(
         title="Quadratic LS-SVM",

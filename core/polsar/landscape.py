@@ -15,7 +15,9 @@ class Landscape:
     def __init__(self, size: int, crops: int, rng: np.random.Generator) -> None:
         self._size, self._crops = size, crops
         self._turn = np.exp(1j * rng.uniform(0.15, 0.6) * rng.choice([-1, 1]))
-        self._tracks = np.cumsum(rng.uniform(0.6, 1.4, (2, 8 * size // _ESTATE + 16)) * _ESTATE, axis=1) - 2 * size - 300
+        self._tracks = (
+            np.cumsum(rng.uniform(0.6, 1.4, (2, 8 * size // _ESTATE + 16)) * _ESTATE, axis=1) - 2 * size - 300
+        )
         self._estates = rng.random((4, _TABLE, _TABLE))
         self._parcels = int(rng.integers(1 << 30))
         self._waves = rng.uniform(0, 2 * np.pi, (5, 2, 4))
@@ -25,7 +27,10 @@ class Landscape:
     def at(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each pixel's cover, the number of its parcel, and whether a building stands on it."""
         turned = (columns + 1j * rows) * self._turn
-        u, v = turned.real + 9 * self._swell(0, rows, columns, 420), turned.imag + 9 * self._swell(1, rows, columns, 420)
+        u, v = (
+            turned.real + 9 * self._swell(0, rows, columns, 420),
+            turned.imag + 9 * self._swell(1, rows, columns, 420),
+        )
         (i, along, width), (j, across, height) = map(_interval, self._tracks, (u, v))
         direction, strips, slant, cut = self._estates[:, i % _TABLE, j % _TABLE]
         first, second = np.where(direction < 0.5, (along, across), (across, along))

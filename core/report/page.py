@@ -34,7 +34,11 @@ class Table:
 
 def page(title: str, *parts: str) -> str:
     head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
-    return f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head>\n<body><h1>{escape(title)}</h1>\n' + "\n".join(parts) + "\n</body></html>\n"
+    return (
+        f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head>\n<body><h1>{escape(title)}</h1>\n'
+        + "\n".join(parts)
+        + "\n</body></html>\n"
+    )
 
 
 def verdict(text: str) -> str:
@@ -56,7 +60,9 @@ def figures(items: Sequence[tuple[str, str]]) -> str:
 
 
 def colour_key(items: Sequence[tuple[str, str]]) -> str:
-    parts = (f'<span class="key"><i style="background:{escape(colour)}"></i>{escape(name)}</span>' for name, colour in items)
+    parts = (
+        f'<span class="key"><i style="background:{escape(colour)}"></i>{escape(name)}</span>' for name, colour in items
+    )
     return f"<p>{' '.join(parts)}</p>"
 
 
@@ -74,5 +80,9 @@ def table(content: Table, shaded: bool = False) -> str:
 def _cell(value: object, form: str, total: float) -> str:
     if not isinstance(value, (int, float)):
         return f'<td class="text">{escape(str(value))}</td>'
-    tint = f' style="background:rgba({"43,108,163" if value > 0 else "200,90,40"},{0.55 * abs(value) / total:.2f})"' if total else ""
+    tint = (
+        f' style="background:rgba({"43,108,163" if value > 0 else "200,90,40"},{0.55 * abs(value) / total:.2f})"'
+        if total
+        else ""
+    )
     return f"<td{tint}>{format(value, form) if value == value else '&ndash;'}</td>"

@@ -49,10 +49,25 @@ def class_table(assessment: Assessment) -> Table:
 def ranking_table(comparison: Comparison) -> Table:
     best = comparison.entries[0].result
     rows = [
-        (entry.name, rank, entry.result.balanced_accuracy, *entry.result.gain_over(best), entry.seconds, entry.description)
+        (
+            entry.name,
+            rank,
+            entry.result.balanced_accuracy,
+            *entry.result.gain_over(best),
+            entry.seconds,
+            entry.description,
+        )
         for rank, entry in enumerate(comparison.entries, 1)
     ]
-    header = "method", "rank", "balanced accuracy", "gap to best", "standard error of gap", "training seconds", "description"
+    header = (
+        "method",
+        "rank",
+        "balanced accuracy",
+        "gap to best",
+        "standard error of gap",
+        "training seconds",
+        "description",
+    )
     return Table(header, rows, ["d", ".1%", "+.1%", ".1%", ".2f", ""])
 
 

@@ -13,7 +13,7 @@ from ..io.class_raster import coloured
 from ..io.window import Window
 from ..learn.accuracy import Confusion
 from ..methods import METHODS
-from ._tmp import pauli_picture
+from ..pauli import pauli_picture
 from ..train import Training, fitter
 from ..validation import cross_validate
 from . import pictures
@@ -25,7 +25,11 @@ _PICTURE = 640  # pixels a side
 
 def training_report(training: Training, feedback: Feedback) -> str:
     model, task = training.model, training.task
-    scenes = [f"{role}: {side.scene.name}, {side.scene.description}." for role, side in (("Target", task.target), ("Source", task.source)) if side.labels or role == "Target"]
+    scenes = [
+        f"{role}: {side.scene.name}, {side.scene.description}."
+        for role, side in (("Target", task.target), ("Source", task.source))
+        if side.labels or role == "Target"
+    ]
     return page(
         "PolSAR Transfer: training report",
         verdict(_verdict(training, feedback)),
@@ -121,10 +125,16 @@ def _map(training: Training) -> Iterator[str]:
     if not len(pixels):
         pixels = task.survey.draw(100, np.random.default_rng(0))
     middle = pixels[np.abs(pixels - np.median(pixels, axis=0)).sum(1).argmin()]
-    top, left = np.maximum(np.minimum(middle - _PICTURE // 2, np.subtract(scene.grid.window.shape, _PICTURE)), 0).tolist()
+    top, left = np.maximum(
+        np.minimum(middle - _PICTURE // 2, np.subtract(scene.grid.window.shape, _PICTURE)), 0
+    ).tolist()
     window = Window(top, left, top + _PICTURE, left + _PICTURE).clipped(scene.grid.window)
-    codes = Mapper(model, scene, model.reach(None)).tile(window).codes
-    part = "" if window == scene.grid.window else f", rows {window.top} to {window.bottom} and columns {window.left} to {window.right}"
+    codes = Mapper(model, scene).tile(window).codes
+    part = (
+        ""
+        if window == scene.grid.window
+        else f", rows {window.top} to {window.bottom} and columns {window.left} to {window.right}"
+    )
     yield heading("The map")
     yield figures(
         [

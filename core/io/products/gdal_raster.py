@@ -34,7 +34,7 @@ class GdalRaster:
 
     def __init__(self, source: str, block: tuple[int, int], band_count: int, is_hdf5: bool) -> None:
         self._source, self._band_count = source, band_count
-        self._block_columns, self.block_rows = block
+        self._block = block
         self._lock = HDF5_LOCK if is_hdf5 else nullcontext()
         self._idle: list[Any] = []
 
@@ -49,7 +49,7 @@ class GdalRaster:
 
     def _row_batches(self, window: Window) -> list[Window]:
         """Cut a window between rows of blocks, since a strip brings the raster's whole width into the cache."""
-        width, height = self._block_columns, self.block_rows
+        width, height = self._block
         row_bytes = max(width, window.shape[1]) * self._band_count * 4
         step = max(_CACHE_BYTES // (row_bytes * height), 1) * height
         aligned = window._replace(top=window.top // height * height)

@@ -29,8 +29,6 @@ _MASK_FILL = 255  # outside the swath; 0 is a sample that is not fully focused
 class Hdf5Raster:
     """Two-dimensional arrays of one file, as bands."""
 
-    block_rows = 512  # the chunks of NISAR's products
-
     def __init__(self, path: str, group: str, names: Sequence[str]) -> None:
         self._path, self._group, self._names = path, group, names
         self._arrays: list[Any] = []

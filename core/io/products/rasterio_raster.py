@@ -20,7 +20,6 @@ _LOCK = threading.Lock()  # one for all, since the source and the target may be 
 class RasterioRaster:
     def __init__(self, dataset: Any) -> None:
         self._dataset = dataset
-        self.block_rows = max((rows for rows, _ in dataset.block_shapes), default=1)
 
     def read(self, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
         area = (window.top, window.bottom), (window.left, window.right)

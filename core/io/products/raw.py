@@ -19,8 +19,6 @@ _MAPPED_BYTES = 16 << 20
 class RawRaster:
     """One band of float32 or complex64, row by row. It keeps no file open."""
 
-    block_rows = 1
-
     def __init__(self, path: str, width: int, dtype: str) -> None:
         self.path, self.width, self.dtype = path, width, np.dtype(dtype)
 

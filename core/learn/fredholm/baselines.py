@@ -22,7 +22,12 @@ class FredST(TFMKL):
     """Fredholm learning (Que, Belkin and Wang, 2014): TFMKL with one operator, one kernel and no MMD."""
 
     def __init__(
-        self, width: float = 8, beta: float = 1e-3, anchors: int | None = None, effective_anchors: float = 4, seed: int = 0
+        self,
+        width: float = 8,
+        beta: float = 1e-3,
+        anchors: int | None = None,
+        effective_anchors: float = 4,
+        seed: int = 0,
     ) -> None:
         super().__init__(anchors, effective_anchors, beta, theta=0, widths=(width,), seed=seed)
 
@@ -94,7 +99,9 @@ class VirtualLabelProblem:
     def objective(self, mixture: np.ndarray) -> tuple[float, np.ndarray]:
         alpha = self.multipliers(mixture)
         fits, count = np.tensordot(self.targets, alpha), alpha.shape[1]
-        slopes = fits - np.tensordot(self.grams, alpha @ alpha.T) / 2 - mixture * (self.ridges @ np.square(alpha).sum(1))
+        slopes = (
+            fits - np.tensordot(self.grams, alpha @ alpha.T) / 2 - mixture * (self.ridges @ np.square(alpha).sum(1))
+        )
         penalty, penalty_slopes = discrepancy_penalty(self.discrepancies, mixture, self.theta)
         return mixture @ fits / (2 * count) + penalty, slopes / count + penalty_slopes
 
@@ -109,7 +116,9 @@ def svm_coefficients(gram: np.ndarray, labels: np.ndarray, cost: float, feedback
         return flat @ margins / 2 - flat.sum(), margins - 1
 
     start = np.zeros(labels.size)
-    found = minimize(dual, start, jac=True, method="L-BFGS-B", bounds=Bounds(start, start + cost), options={"maxiter": 300})
+    found = minimize(
+        dual, start, jac=True, method="L-BFGS-B", bounds=Bounds(start, start + cost), options={"maxiter": 300}
+    )
     return labels * found.x.reshape(labels.shape)
 
 

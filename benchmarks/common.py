@@ -1,0 +1,127 @@
+"""What the accuracy benchmarks share: the labelled scenes, the suite's tasks, and scoring."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from osgeo import gdal
+
+from polsar_transfer.core.classify import Mapper, MapTile
+from polsar_transfer.core.demo import T3_BANDS
+from polsar_transfer.core.feedback import DEFAULT_FEEDBACK
+from polsar_transfer.core.io.grid import Grid
+from polsar_transfer.core.io.outlines import outlines
+from polsar_transfer.core.io.polygons import Polygons
+from polsar_transfer.core.io.products import open_scene
+from polsar_transfer.core.io.scene import Scene, array_scene
+from polsar_transfer.core.io.window import Window
+from polsar_transfer.core.methods import Settings
+from polsar_transfer.core.model import Model
+from polsar_transfer.core.train import train
+from polsar_transfer.core.training_data import Inputs
+from tools.run import CACHE
+
+gdal.UseExceptions()
+QUIET = DEFAULT_FEEDBACK.quiet()
+
+
+def arguments(description: str, seeds: Sequence[int] = (0, 1, 2)) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path, help="the folder that holds data/ and suite/")
+    parser.add_argument("--seeds", type=int, nargs="+", default=seeds)
+    return parser
+
+
+@dataclass(frozen=True)
+class SuiteTask:
+    family: str
+    folder: Path
+    source: Scene
+    target: Scene
+
+    def labels(self, role: str) -> np.ndarray:
+        return read(self.folder / f"{role}.tif")
+
+    def inputs(self, with_source: bool = True) -> Inputs:
+        source = (self.source, traced(self.labels("source"), self.source.grid)) if with_source else ()
+        return Inputs(self.target, traced(self.labels("target"), self.target.grid), *source)
+
+
+def suite_folder(shared: Path, seed: int, polygons: int = 1) -> Path:
+    folder = CACHE / f"suite-{seed}-{polygons}"
+    if not (folder / "tasks.json").exists():
+        command = [shared / "suite" / "tasks.py", folder, "--seed", str(seed), "--polygons", str(polygons)]
+        subprocess.run([sys.executable, *command], check=True)
+    return folder
+
+
+def suite_tasks(shared: Path, seeds: Iterable[int], polygons: int = 1) -> list[SuiteTask]:
+    scene = cache(open_scene)
+    return [
+        SuiteTask(task["family"], folder / task["name"], scene(folder / task["source"]), scene(folder / task["target"]))
+        for folder in (suite_folder(shared, seed, polygons) for seed in seeds)
+        for task in json.loads((folder / "tasks.json").read_text())
+    ]
+
+
+def real_scene(shared: Path, name: str, date: str = "") -> tuple[np.ndarray, np.ndarray]:
+    """T3 planes, and labels in which 0 is unlabelled."""
+    with open_scene(shared / "data" / name / date / "T3") as scene:
+        return scene.read(scene.grid.window)[0], read(shared / "data" / name / "labels.tif")
+
+
+def scene_of(planes: np.ndarray) -> Scene:
+    return array_scene(dict(zip(T3_BANDS, planes)), Grid(*planes.shape[1:], (0, 10, 0, 0, 0, -10)))
+
+
+def read(path: Path) -> np.ndarray:
+    return gdal.Open(str(path)).ReadAsArray()
+
+
+def traced(labels: np.ndarray, grid: Grid) -> Polygons:
+    return Polygons("the polygons", *outlines(labels, labels > 0, grid))
+
+
+def fit(inputs: Inputs, **settings: object) -> Model:
+    return train(inputs, Settings(**settings), None, QUIET).model
+
+
+def on_reference(model: Model, scene: Scene, reference: np.ndarray, smoothing: int | None = None) -> MapTile:
+    """The codes and confidence of the pixels that have a reference."""
+    rows, columns = np.nonzero(reference)
+    window = Window(rows.min(), columns.min(), rows.max() + 1, columns.max() + 1)
+    tile = Mapper(model, scene, smoothing, with_confidence=True).tile(window)
+    place = rows - window.top, columns - window.left
+    return MapTile(tile.codes[place], tile.confidence[place], None)
+
+
+def balanced(codes: np.ndarray, truth: np.ndarray) -> float:
+    return 100 * float(np.mean([np.mean(codes[truth == code] == code) for code in np.unique(truth)]))
+
+
+def accuracy(inputs: Inputs, reference: np.ndarray, **settings: object) -> float:
+    return balanced(on_reference(fit(inputs, **settings), inputs.target, reference).codes, reference[reference > 0])
+
+
+def print_header(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def print_row(*cells: object) -> None:
+    print(
+        "| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )
+
+
+def with_error(values: Sequence[float], form: str = "+.1f") -> str:
+    return f"{np.mean(values):{form}} ± {np.std(values, ddof=1) / len(values) ** 0.5:.1f}"

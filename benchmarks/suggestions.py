@@ -1,0 +1,50 @@
+"""Suggested polygons against as many random ones. The reference stands in for the analyst, and masks the search."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from polsar_transfer.core.classify import MapOptions
+from polsar_transfer.core.io.spans import rasterise
+from polsar_transfer.core.suggest import suggest
+
+from .common import QUIET, SuiteTask, accuracy, arguments, fit, print_header, print_row, suite_tasks, traced, with_error
+
+COUNT = 10
+
+
+def trial(task: SuiteTask, rng: np.random.Generator) -> list[float]:
+    """The accuracy with no more polygons, with random ones and with suggested ones, away from all of them."""
+    reference, inputs, grid = task.labels("reference"), task.inputs(), task.target.grid
+    area = MapOptions(mask=traced(reference, grid)).area(task.target)
+    found = suggest(fit(inputs), task.target, area, COUNT, 0, None, QUIET)
+    spans, _ = rasterise([suggestion.geometry for suggestion in found], grid)
+    suggested = spans.disjoint(np.zeros(COUNT))[0].paint(grid.window) >= 0
+    random = np.zeros_like(suggested)
+    random.flat[rng.choice(np.flatnonzero(ndimage.minimum_filter(reference > 0, 5)), len(found))] = True
+    random = ndimage.maximum_filter(random, 5)
+    rest = reference * ~ndimage.maximum_filter(random | suggested, 11)
+    more = (traced(task.labels("target") + reference * drawn, grid) for drawn in (False, random, suggested))
+    return [accuracy(replace(inputs, target_polygons=polygons), rest) for polygons in more]
+
+
+def main() -> None:
+    options, rng, results = arguments(__doc__, seeds=[0]).parse_args(), np.random.default_rng(0), defaultdict(list)
+    for task in suite_tasks(options.folder, options.seeds):
+        if task.family not in (
+            "dates",
+            "unrelated",
+        ):  # their reference is one field per class, which one polygon settles
+            results[task.family].append(trial(task, rng))
+    results["all"] = [row for rows in results.values() for row in rows]
+    print_header("", "before", f"{COUNT} random", f"{COUNT} suggested", "paired gain")
+    for family, rows in results.items():
+        print_row(family, *map(float, np.mean(rows, 0)), with_error(np.diff(rows)[:, 1]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""What the speed benchmarks share: large simulated scenes, and the time and memory of a command."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from osgeo import gdal
+
+from polsar_transfer.core.demo import T3_BANDS, demo_grid, squares_in, write_coherency
+from polsar_transfer.core.io.geotiff import GeoTiffWriter
+from polsar_transfer.core.io.grid import Grid
+from polsar_transfer.core.io.polygons import Polygons
+from polsar_transfer.core.io.window import Window
+from polsar_transfer.core.polsar.simulator import COVERS, SimulatedScene
+from tools.qgis_process import QgisProcess
+from tools.run import CACHE
+
+from .common import QUIET
+
+FOLDER = CACHE / "speed"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def cost(command: list, environment: dict | None = None, repeats: int = 1) -> Cost:
+    """The median wall-clock time and peak memory. GNU time measures it, as a child of ours would inherit our peak."""
+    costs, record = [], FOLDER / "memory.txt"
+    for _ in range(repeats):
+        start = time.perf_counter()
+        done = subprocess.run(
+            ["time", "-f%M", "-o", record, *command], env=environment, capture_output=True, check=False
+        )
+        if done.returncode:
+            raise RuntimeError(done.stderr.decode(errors="replace"))
+        costs.append((time.perf_counter() - start, int(record.read_text()) / 1000))
+    return Cost(*np.median(costs, axis=0))
+
+
+class Stopwatch:
+    """Times algorithms through qgis_process, less what it costs to start with the plugin and do nothing."""
+
+    def __init__(self, qgis: QgisProcess, repeats: int) -> None:
+        self._qgis, self._repeats = qgis, repeats
+        self.idle = cost([qgis.program, "--json", "help", "polsar:classify"], qgis.environment, 5)
+        print(f"Start-up: {self.idle.seconds:.2f} s and {self.idle.megabytes:.0f} MB, on {os.cpu_count()} cores")
+
+    def __call__(self, algorithm: str, **parameters: object) -> Cost:
+        whole = cost(self._qgis.command(f"polsar:{algorithm}", **parameters), self._qgis.environment, self._repeats)
+        return Cost(*np.subtract(whole, self.idle))
+
+
+def simulated(size: int, index: int = 0, single_look: bool = False) -> dict[str, Path]:
+    """A scene of 14 classes, with 30 polygons of each on the source (index 0) and 3 on the target (index 1)."""
+    role, stem = ("SOURCE", "TARGET")[index], FOLDER / f"{size}-{index}-{'slc' if single_look else 't3'}"
+    raster, polygons = stem.with_suffix(".tif"), stem.with_suffix(".gpkg")
+    if not polygons.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        scene, grid = SimulatedScene(size, (7, index), len(COVERS), gains=(1 + 0.2 * index,) * 3), demo_grid(size)
+        if single_look:
+            with GeoTiffWriter(raster, grid, ["HH", "HV", "VV"], np.complex64, COMPRESS="NONE") as writer:
+                for top, channels in scene.channels():
+                    writer.write(Window(top, 0, top + channels.shape[1], size), channels)
+        else:
+            write_coherency(raster, scene, grid, QUIET)
+        squares, _ = squares_in(scene.cover(), grid, (30, 3)[index], 9, np.random.default_rng(0), QUIET)
+        numbers = [[cover[0] for cover in COVERS].index(name) + 1 for name in squares.values]
+        write_layer(polygons, Polygons("", squares.geometries, numbers), grid)
+    return {f"{role}_RASTER": raster, f"{role}_POLYGONS": polygons}
+
+
+def repeated(raster: Path, down: int, across: int) -> Path:
+    """A T3 scene laid out several times side by side."""
+    path = FOLDER / f"{raster.stem}-{down}x{across}.tif"
+    if not path.exists():
+        dataset = gdal.Open(str(raster))
+        planes, size = dataset.ReadAsArray(), dataset.RasterXSize
+        grid = Grid(down * size, across * size, dataset.GetGeoTransform(), dataset.GetProjection())
+        with GeoTiffWriter(FOLDER / "partial.tif", grid, T3_BANDS, np.float32, COMPRESS="NONE") as writer:
+            for window in grid.window.tiles(size, size):
+                writer.write(window, planes)
+        (FOLDER / "partial.tif").rename(path)
+    return path
+
+
+def write_layer(path: Path, polygons: Polygons, grid: Grid) -> Path:
+    features = [
+        {"type": "Feature", "geometry": shape, "properties": {"class": int(value)}}
+        for shape, value in zip(polygons.geometries, polygons.values)
+    ]
+    path.unlink(missing_ok=True)
+    collection = json.dumps({"type": "FeatureCollection", "features": features})
+    gdal.VectorTranslate(str(path), collection, dstSRS=grid.crs, reproject=False, layerName="polygons")
+    return path
