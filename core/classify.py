@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from math import isqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,14 +19,14 @@ from .io.scene import Scene
 from .io.spans import Spans
 from .io.window import Window
 from .model import Model
-from .parallel import map_in_order
+from .parallel import map_in_order, thread_count
 from .polsar.interpolation import interpolated, winners
 from .survey import survey
 
 MAX_SMOOTHING = 255
 LARGE_DRIFT = 0.4
-_TILE_VALUES = 8_000_000  # features and probabilities in one tile, which sets the memory and the wait for a cancel
-_LARGEST_TILE = 1024
+_TILE_VALUES = 12_000_000  # features and probabilities in one tile, which sets the memory and the wait for a cancel
+_LARGEST_TILE = 2_000_000  # pixels
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Mapper:
             weight = np.where(valid, interpolated(features.valid.astype(np.float32), cell)[crop], np.float32("nan"))
             factor = interpolated(familiar, cell)[crop] / np.square(weight)  # beside fill, the weights sum below one
             confidence = interpolated(chances.max(0), cell)
-            confidence.flat[contested] = contested_chances
+            confidence.ravel()[contested] = contested_chances
             confidence = np.minimum(confidence[crop] * factor, 1)
             kept = confidence >= self.min_confidence
             if self.with_scores:
@@ -134,13 +135,15 @@ class Mapper:
             rows, columns = window.within(area.window)
             return Window(rows.start, columns.start, rows.stop, columns.stop), tile
 
-        side = self._tile_side()
-        return map_in_order(work, area.window.tiles(side, side), threads, feedback)
+        return map_in_order(work, area.window.tiles(*self._tile_shape(area.window, threads)), threads, feedback)
 
-    def _tile_side(self) -> int:
+    def _tile_shape(self, window: Window, threads: int | None) -> tuple[int, int]:
+        """Large tiles waste little on their halos, but every thread must have one."""
         features, count = self.model.features, len(self.model.classes)
         per_pixel = (features.size + count) / features.cell**2 + count * self.with_scores
-        return min(max(int((_TILE_VALUES / per_pixel) ** 0.5) // BLOCK, 1) * BLOCK, _LARGEST_TILE)
+        pixels = min(_TILE_VALUES / per_pixel, np.prod(window.shape) / thread_count(threads), _LARGEST_TILE)
+        blocks = max(round(pixels / BLOCK**2), 1)
+        return isqrt(blocks) * BLOCK, blocks // isqrt(blocks) * BLOCK
 
 
 def fitted_scene(model: Model, scene: Scene, threads: int | None, feedback: Feedback) -> tuple[Scene, float]:

@@ -31,7 +31,7 @@ def classify_dask(
     if not model.features.mode.coherent and "units" not in (hints or {}):
         raise InputError("A block cannot tell the units of intensities: give hints={'units': ...}.")
     options, cell = MapOptions(smoothing=smoothing, min_confidence=min_confidence), model.features.cell
-    depth = (model.features.halo + model.reach(smoothing) + 1) * cell
+    depth = (model.features.halo + sum(model.strides(smoothing)) + 1) * cell
     # Blocks begin on cell boundaries, and none is shorter than the overlap, or Dask would cut them anew.
     chunks = [
         _chunks(size, max(first // cell * cell, depth)) for size, first in zip(bands.shape[1:], bands.chunksize[1:])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from .io.scene import Scene
 from .io.window import Window
 from .learn.confidence import Familiarity, probabilities
 from .learn.drift import Sketch
-from .learn.predictor import Predictor
+from .learn.predictor import Predictor, in_blocks
 from .methods import METHODS
 from .methods.features import Features, FeatureTile
 from .polsar.diffusion import diffuse, halving_strides
@@ -30,28 +31,29 @@ class Model:
     trust: float
     findings: dict[str, Any]  # the estimator's diagnostics
 
-    def reach(self, smoothing: int | None) -> int:
-        """How many cells away a smoothing of this size looks."""
+    def strides(self, smoothing: int | None) -> Sequence[int]:
+        """The passes of a smoothing of this size in pixels. Their sum is how many cells away it looks."""
         if smoothing is None:
-            return METHODS[self.method].reach
-        return max(smoothing // 2 // self.features.cell, int(smoothing > 1))
+            return METHODS[self.method].smoothing
+        return halving_strides(max(smoothing // 2 // self.features.cell, int(smoothing > 1)))
 
     def cell_probabilities(self, scene: Scene, cells: Window, smoothing: int | None) -> tuple[np.ndarray, FeatureTile]:
         """Probabilities (classes, rows, columns), which are 0 for invalid cells, and the cells' features.
 
         With no size, the smoothing is the method's own, which stops at any edges that the features show.
         """
-        reach = self.reach(smoothing)
-        tile = self.features.read(scene, cells.grown(reach))
-        size, *shape = tile.values.shape
-        chances = probabilities(self.predictor.scores(tile.values.reshape(size, -1)), self.sharpness).reshape(
-            -1, *shape
-        )
-        if not tile.valid.all():
-            np.copyto(chances, 0, where=~tile.valid)
-        guide, strides = self.features.guide(tile.values) if smoothing is None else None, halving_strides(reach)
-        chances, _ = diffuse(chances, tile.valid, strides, None if guide is None else [1] * len(strides), guide)
-        return chances, tile.trimmed(reach, self.features.cell)
+        strides = self.strides(smoothing)
+        values, valid, _ = tile = self.features.read(scene, cells.grown(sum(strides)))
+        chances = in_blocks(self._probability_blocks, values.reshape(len(values), -1)).reshape(-1, *valid.shape)
+        if not valid.all():
+            np.copyto(chances, 0, where=~valid)
+        guide = self.features.guide(values) if smoothing is None else None
+        chances, _ = diffuse(chances, valid, strides, None if guide is None else [1] * len(strides), guide)
+        return chances, tile.trimmed(sum(strides), self.features.cell)
+
+    def _probability_blocks(self, blocks: np.ndarray) -> np.ndarray:
+        by_class = np.ascontiguousarray(self.predictor.score_blocks(blocks).swapaxes(0, 1))
+        return probabilities(by_class, self.sharpness).swapaxes(0, 1)
 
     def cell_familiarity(self, values: np.ndarray) -> np.ndarray:
         """For features (p, ...), the chance that each cell is of any known class."""

@@ -14,14 +14,19 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def thread_count(limit: int | None) -> int:
+    """No limit means every core."""
+    return limit or os.cpu_count() or 1
+
+
 def map_in_order(
     work: Callable[[Item], Result], items: Sequence[Item], threads: int | None, feedback: Feedback
 ) -> Iterator[Result]:
-    """Yield `work(item)` for each item, with progress and cancelling. `threads=None` uses every core.
+    """Yield `work(item)` for each item, with progress and cancelling.
 
     Only a few results wait at a time, so a slow consumer does not fill the memory.
     """
-    threads = threads or os.cpu_count() or 1
+    threads = thread_count(threads)
     pool = ThreadPoolExecutor(threads)
     try:
         ahead = threads + 1

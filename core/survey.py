@@ -17,9 +17,9 @@ from .parallel import map_in_order
 from .polsar.means import cell_sums
 from .polsar.signatures import signatures
 
-_SIDE = 84
-_PATCHES = 108
-_BLOCK = 12  # pixels a side, enough to tame speckle
+_SIDE = 64  # so that a patch lies in one block of a tiled file
+_PATCHES = 128
+_BLOCK = 16  # pixels a side, enough to tame speckle
 
 Found = TypeVar("Found")
 
@@ -41,7 +41,7 @@ class Survey:
         return rng.permutation(np.concatenate(drawn))
 
 
-def survey(scene: Scene, threads: int | None, feedback: Feedback) -> Survey:
+def survey(scene: Scene, threads: int | None, feedback: Feedback, count: int = _PATCHES) -> Survey:
     def look(patch: Window) -> tuple[Window, np.ndarray, np.ndarray] | None:
         patch = Window(patch.top, patch.left, patch.top + _SIDE, patch.left + _SIDE)
         planes, valid = scene.read(patch)
@@ -51,7 +51,7 @@ def survey(scene: Scene, threads: int | None, feedback: Feedback) -> Survey:
         usable = counts > counts.max() / 2
         return patch, valid, signatures(cell_sums(planes, _BLOCK)[:, usable] / counts[usable], scene.mode).T
 
-    found = first_found(look, spread_tiles(scene.grid.window, _SIDE), _PATCHES, threads, feedback.part(0, 0))
+    found = first_found(look, spread_tiles(scene.grid.window, _SIDE), count, threads, feedback.part(0, 0))
     if not found:
         raise InputError(f"{scene.name} has no valid pixel: check that it holds data and not only fill.")
     patches, valid, described = zip(*found)

@@ -48,7 +48,7 @@ def train(
     held_out = cross_validate(task, data, folds, fitter(settings), feedback.part(0.7, 1))
 
     samples = estimator.samples_
-    sharpness = guessed_sharpness(estimator.decision_function(samples.x))
+    sharpness = guessed_sharpness(estimator.decision_function(samples.x), METHODS[settings.method].log_odds)
     if held_out:
         truth, polygons = np.searchsorted(held_out.classes, held_out.truth), len(np.unique(held_out.polygons))
         sharpness = fitted_sharpness(sharpness, held_out.scores, truth, held_out.weights, polygons)

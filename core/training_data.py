@@ -13,7 +13,7 @@ from .io.polygons import Labels, Polygons, labelled_pixels
 from .io.scene import Scene
 from .learn.estimator import Domain, Estimator, chosen_classes
 from .methods import METHODS, Settings
-from .methods.features import Features
+from .methods.features import NOISE_PATCHES, Features
 from .polsar.modes import ANONYMOUS, shared_mode
 from .sampling import read_at, sample_labels
 from .survey import Survey, survey
@@ -145,7 +145,7 @@ def sample_task(task: Task, settings: Settings, threads: int | None, feedback: F
     plain = method.features(target.mode, settings.window or method.window, source.single_look and target.single_look)
     features = plain.adjusted(target, task.survey.patches)
     source_features = (
-        features if task.on_one_scene else plain.adjusted(source, survey(source, threads, feedback).patches)
+        features if task.on_one_scene else plain.adjusted(source, survey(source, threads, feedback, NOISE_PATCHES).patches)
     )
 
     def sample(role: str, side: Side, read: Features, extra: np.ndarray, progress: Feedback) -> tuple:

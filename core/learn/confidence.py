@@ -11,7 +11,6 @@ from .estimator import Domain
 from .predictor import in_blocks
 from .students import StudentClasses
 
-_TYPICAL_LOG_ODDS = 6  # of a median training sample's best class against its second
 _GUESS_WORTH = 20  # held-out groups
 _STRANGE = 40  # the squared distance per dimension at which confidence is halved
 
@@ -25,11 +24,11 @@ def probabilities(scores: np.ndarray, sharpness: float) -> np.ndarray:
     return scores
 
 
-def guessed_sharpness(scores: np.ndarray) -> float:
-    """For when nothing can be held out, from the scores (n, classes) of the training samples."""
+def guessed_sharpness(scores: np.ndarray, log_odds: float) -> float:
+    """What gives the median training sample, of scores (n, classes), these odds against its second class."""
     second, best = np.sort(scores, axis=1)[:, -2:].T
     margin = float(np.median(best - second))
-    return _TYPICAL_LOG_ODDS / margin if margin > 1e-6 * np.abs(scores).max() else 0.0
+    return log_odds / margin if margin > 1e-6 * np.abs(scores).max() else 0.0
 
 
 def fitted_sharpness(guess: float, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray, groups: int) -> float:

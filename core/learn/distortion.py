@@ -13,9 +13,9 @@ import numpy as np
 from .estimator import Domain
 from .students import StudentClasses, robust_weights, shrunk
 
-_PASSES = 15
+_PASSES = 12
 _SIZES = 1, 30  # a calibration error, or scenes in different units
-_SAMPLES = 1500
+_SAMPLES = 1000
 _FEW = 50  # a class with many more unlabelled samples than this counts as one observation
 _DOUBT = 2  # log odds against any fit but the one that grows from no distortion
 

@@ -13,10 +13,16 @@ def squared_distances(x: np.ndarray, z: np.ndarray) -> np.ndarray:
     return np.maximum(distances, 0, out=distances)
 
 
+def with_ones(blocks: np.ndarray, count: int) -> np.ndarray:
+    """Features (b, p, n) and rows of ones after them, so that a matrix product can also add constants."""
+    extended = np.empty((len(blocks), blocks.shape[1] + count, blocks.shape[2]), blocks.dtype)
+    extended[:, :-count], extended[:, -count:] = blocks, 1
+    return extended
+
+
 def distance_blocks(blocks: np.ndarray, z: np.ndarray, scale: float, offset: float | np.ndarray) -> np.ndarray:
     """offset + scale |x - z_j|^2 as (b, m, n), in one float32 product, for features (b, p, n) and rows z (m, p)."""
-    extended = np.empty((len(blocks), z.shape[1] + 2, blocks.shape[2]), np.float32)
-    extended[:, :-2], extended[:, -1] = blocks, 1
+    extended = with_ones(blocks, 2)
     np.einsum("bpn,bpn->bn", blocks, blocks, out=extended[:, -2])
     # The margin outweighs the rounding of the sum, which could otherwise make a distance negative.
     terms = np.column_stack([-2 * z, np.full(len(z), 1 + 1e-6), (1 + 1e-6) * (z**2).sum(1) + offset / scale])

@@ -9,7 +9,7 @@ from typing import Callable
 import numpy as np
 
 # BLAS keeps products this small on the calling thread, so its own threads do not fight the caller's.
-BLOCK = 64
+BLOCK = 128
 _BLOCKS_PER_STEP = 32
 
 

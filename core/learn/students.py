@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from .estimator import Domain
+from .kernels import with_ones
 from .predictor import Predictor
 
 TAIL = 5  # degrees of freedom
@@ -56,12 +58,15 @@ class StudentClasses(Predictor):
         scatters = np.array([scatter(samples.x[rows], weights[rows]) for rows in members])
         return cls(means, whitener(kept * scatters + floor))
 
+    @cached_property
+    def _affine(self) -> np.ndarray:
+        """All classes' whitening of [x, 1], as one matrix."""
+        return np.vstack(np.concatenate([self.whiteners, -self.whiteners @ self.means[..., None]], axis=2))
+
     def distance_blocks(self, blocks: np.ndarray) -> np.ndarray:
         """Squared Mahalanobis distances (b, classes, n) of features (b, p, n)."""
         count, size = self.means.shape
-        offsets = (self.whiteners @ self.means[..., None]).reshape(-1, 1)
-        whitened = self.whiteners.reshape(-1, size).astype(blocks.dtype) @ blocks
-        whitened -= offsets.astype(blocks.dtype)
+        whitened = self._affine.astype(blocks.dtype) @ with_ones(blocks, 1)
         whitened = whitened.reshape(len(blocks), count, size, -1)
         return np.einsum("bcpn,bcpn->bcn", whitened, whitened)
 

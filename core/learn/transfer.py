@@ -14,14 +14,14 @@ from .predictor import Predictor, Whitened
 from .solver import solve_primal
 from .students import StudentClasses
 
-_LANDMARKS, _MOST_LANDMARKS = 96, 256
+_LANDMARKS, _MOST_LANDMARKS = 64, 256
 _KERNEL_SCALE = 2  # times the mean squared difference per dimension
 _RIDGE = 1e-3
 _DENSITY_WEIGHT = 0.05  # of the classes' log densities, beside scores from 0 to 1
 _POOLING = 0.15  # how far each class's covariance is drawn to the common one
 _ROUNDS = 4
 _UNLABELLED_WORTH = 0.45  # beside labels worth one
-_PLENTY = 30  # target groups per class at which the ridge and all guidance are halved
+_PLENTY = 20  # target groups per class at which the ridge and all guidance are halved
 _REACH = 3  # the squared distance per dimension at which an unlabelled sample counts a quarter
 
 

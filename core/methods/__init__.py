@@ -42,8 +42,9 @@ class Settings:
 class Method:
     title: str
     window: int
-    reach: int  # of the smoothing, in cells
+    smoothing: tuple[int, ...]  # strides, in cells
     unlabelled: int
+    log_odds: float  # how sure it may be of a typical training pixel, until polygons can be held out
     features: Callable[[Mode, int, bool], Features]  # of the mode, the window, and whether all is single-look
     estimator: Callable[[Features, Settings], Estimator]
 
@@ -62,8 +63,9 @@ METHODS = {
     "lssvm": Method(
         title="LS-SVM transfer",
         window=5,
-        reach=15,
+        smoothing=(6, 2),
         unlabelled=3000,
+        log_odds=6,
         features=_edge_aware,
         estimator=lambda features, settings: TransferLSSVM(
             calibration_errors(features.mode), RESOLUTION, settings.seed
@@ -72,24 +74,27 @@ METHODS = {
     "quadratic": Method(
         title="Quadratic LS-SVM",
         window=3,
-        reach=2,
+        smoothing=(1, 1),
         unlabelled=0,
+        log_odds=6,
         features=WindowVectors,
         estimator=_quadratic,
     ),
     "fredholm": Method(
         title="Fredholm multiple kernel learning",
         window=5,
-        reach=15,
+        smoothing=(6, 2),
         unlabelled=10000,
+        log_odds=6,
         features=_edge_aware,
         estimator=lambda features, settings: AdaptedTFMKL(calibration_errors(features.mode), RESOLUTION, settings.seed),
     ),
     "wishart": Method(
         title="Wishart",
         window=5,
-        reach=0,
+        smoothing=(),
         unlabelled=0,
+        log_odds=2,
         features=lambda mode, window, single_look: WindowMeans(mode, window),
         estimator=lambda features, settings: Wishart(features.mode),
     ),

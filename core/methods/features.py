@@ -22,7 +22,7 @@ _CONTRAST = 1.3  # the squared log ratio of spans beyond which neighbours hardly
 _STRIDES = 1, 2, 4, 8, 16
 _TOLERANCES = 2, 1, 0.5, 0.25, 0.125  # in units of the speckle, which each pass reduces
 _GUIDE_TOLERANCE = 0.2
-_NOISE_PATCHES = 24
+NOISE_PATCHES = 24
 
 
 class FeatureTile(NamedTuple):
@@ -102,7 +102,7 @@ class EdgeAwareSignatures(Features):
 
     def adjusted(self, scene: Scene, patches: list[Window]) -> Features:
         differences = [np.zeros((self.size, 1))]
-        for patch in patches[:_NOISE_PATCHES]:
+        for patch in patches[:NOISE_PATCHES]:
             values, valid, _ = self._fine(scene, patch.in_cells(self.cell))
             # Windows three cells apart share no pixel.
             differences.append((values[:, 3:] - values[:, :-3])[:, valid[3:] & valid[:-3]])
