@@ -18,7 +18,7 @@ _EVEN_GROUPS = 20  # classes weigh as their target groups plus this, so equally 
 _SOURCE_WORTH = 1.5  # target groups that a fully trusted source class is worth
 _PRIOR_WORTH = 6  # groups that the guess at the within-class covariance is worth
 _SCENE_SHARE = 0.05  # that guess, as a share of the whole target's covariance
-_LEAST_LABEL = 0.01
+_LEAST_LABEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def _vetted_matching(
     kept[paired] = sound >= min(0.5, sound.max())
     matching = matching if kept.all() else match(source[kept])
     # What passes the vetting agrees with the target by construction, so a mostly random source proves little.
-    credit = 1 / (1 + (noise / _BEARABLE_NOISE) ** 6)
+    credit = 1 / (1 + (noise / _BEARABLE_NOISE) ** 8)
     return replace(matching, trust=credit * matching.trust, labels=credit * matching.labels), kept
 
 

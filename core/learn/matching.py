@@ -1,6 +1,6 @@
 """Which source class stands for which target class, and how far to believe it.
 
-Each hypothesis says: classes pair by name, or by the best assignment; one distortion of some size moves them all;
+Each hypothesis says: classes pair by name, or one to one in some other way; one distortion of some size moves them all;
 each has also changed on its own by some amount. A target group (a polygon) is one observation, however many samples
 it has. Hypotheses are averaged by their evidence against "the source says nothing about the target".
 """
@@ -37,8 +37,6 @@ def match_classes(
     source: Domain, target: Domain, everything: np.ndarray, generators: np.ndarray, within: np.ndarray
 ) -> Matching:
     """`everything` samples the whole target, and `within` is the source's pooled within-class covariance."""
-    from scipy.optimize import linear_sum_assignment
-
     size, means, centres = len(within), source.means(), target.means()
     unrelated = StudentClasses(everything.mean(0)[None], whitener(shrunk(scatter(everything), 0.05))[None])
     baseline = unrelated.log_densities(unrelated.distances(centres))[0]
@@ -72,11 +70,10 @@ def match_classes(
             related = np.log(_RELATED) + norms + log_tail(distances, size)
             evidence = np.logaddexp(related, np.log(1 - _RELATED))
             if not by_name:
-                pairs = np.zeros(pairs.shape)
-                pairs[linear_sum_assignment(-evidence)] = 1
+                pairs = pairing_chances(evidence)
             labels = pairs * np.exp(related - evidence)
             weights = labels * robust_weights(distances, size)
-        total = (pairs * evidence).sum() - cost - (0 if by_name else assignment_cost)
+        total = (pairs * evidence).sum() - cost - (0 if by_name else assignment_cost - _entropy(pairs))
         return total, labels, amounts, labels[..., None] * residuals * (change / variances)
 
     evidence, *findings = map(
@@ -88,3 +85,20 @@ def match_classes(
     trust = float(np.exp(-np.logaddexp(0, _PROOF * pair_count - total + np.log(len(evidence)))))
     moves = moves / (labels[..., None] + 1e-300) @ np.linalg.inv(to_axes).swapaxes(1, 2)
     return Matching(trust, trust * labels, trust * amounts, moves)
+
+
+def pairing_chances(evidence: np.ndarray) -> np.ndarray:
+    """The chance of each pair over all one-to-one pairings of rows and columns, by Sinkhorn's scaling."""
+    if len(evidence) > evidence.shape[1]:
+        return pairing_chances(evidence.T).T
+    odds = np.exp(np.maximum(evidence - evidence.max(1, keepdims=True), -50))
+    prices = np.ones(odds.shape[1])
+    for _ in range(100):  # every row is paired, and no column more than once
+        prices = np.minimum(1 / (1 / (odds @ prices) @ odds), 1)
+    return odds * prices / (odds @ prices)[:, None]
+
+
+def _entropy(pairs: np.ndarray) -> float:
+    """Bethe's estimate of the log of how many pairings are about as good."""
+    chances = np.clip(pairs, 1e-12, 1 - 1e-12)
+    return float(((1 - chances) * np.log(1 - chances) - chances * np.log(chances)).sum())
