@@ -205,7 +205,7 @@ def map_options() -> list[Any]:
 
 
 def model_input() -> Any:
-    model = QgsProcessingParameterFile("MODEL", tr("Model"), fileFilter=tr("Models (*.json);;All files (*.*)"))
+    model = QgsProcessingParameterFile("MODEL", tr("Model"), fileFilter=tr("Models (*.json);;All files (*)"))
     return helped(model, tr("A model file that training has saved."))
 
 

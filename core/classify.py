@@ -106,7 +106,7 @@ class Mapper:
         confidence = scores = None
         kept = valid
         if self.with_confidence or self.with_scores or self.min_confidence:
-            familiar = model.cell_familiarity(features.values) * features.valid
+            familiar = model.cell_familiarity(features.values, cells) * features.valid
             weight = np.where(valid, interpolated(features.valid.astype(np.float32), cell)[crop], np.float32("nan"))
             factor = interpolated(familiar, cell)[crop] / np.square(weight)  # beside fill, the weights sum below one
             confidence = interpolated(chances.max(0), cell)

@@ -13,7 +13,7 @@ from .io.scene import Scene
 from .io.window import Window
 from .learn.confidence import Familiarity, probabilities
 from .learn.drift import Sketch
-from .learn.predictor import Predictor, in_blocks
+from .learn.predictor import Predictor, in_grid_blocks
 from .methods import METHODS
 from .methods.features import Features, FeatureTile
 from .polsar.diffusion import diffuse, halving_strides
@@ -43,8 +43,9 @@ class Model:
         With no size, the smoothing is the method's own, which stops at any edges that the features show.
         """
         strides = self.strides(smoothing)
-        values, valid, _ = tile = self.features.read(scene, cells.grown(sum(strides)))
-        chances = in_blocks(self._probability_blocks, values.reshape(len(values), -1)).reshape(-1, *valid.shape)
+        outer = cells.grown(sum(strides))
+        values, valid, _ = tile = self.features.read(scene, outer)
+        chances = in_grid_blocks(self._probability_blocks, values, outer.top, outer.left)
         if not valid.all():
             np.copyto(chances, 0, where=~valid)
         guide = self.features.guide(values) if smoothing is None else None
@@ -55,7 +56,6 @@ class Model:
         by_class = np.ascontiguousarray(self.predictor.score_blocks(blocks).swapaxes(0, 1))
         return probabilities(by_class, self.sharpness).swapaxes(0, 1)
 
-    def cell_familiarity(self, values: np.ndarray) -> np.ndarray:
-        """For features (p, ...), the chance that each cell is of any known class."""
-        signatures = self.features.signatures(values)
-        return self.familiarity.of(signatures.reshape(len(signatures), -1)).reshape(values.shape[1:])
+    def cell_familiarity(self, values: np.ndarray, cells: Window) -> np.ndarray:
+        """For the features of a window, the chance that each cell is of any known class."""
+        return in_grid_blocks(self.familiarity.of_blocks, self.features.signatures(values), cells.top, cells.left)[0]

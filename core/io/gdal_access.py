@@ -16,7 +16,7 @@ HDF5_LOCK = threading.RLock()  # the HDF5 library is often built for one thread 
 @contextmanager
 def gdal_calls(problem: str, cure: str, **options: str) -> Iterator[Any]:
     """Yield the `gdal` module, with these configuration options. A failure becomes "problem (reason): cure."."""
-    from osgeo import gdal
+    from osgeo import gdal, ogr, osr
 
     failures: list[str] = []
 
@@ -28,7 +28,8 @@ def gdal_calls(problem: str, cure: str, **options: str) -> Iterator[Any]:
     try:
         with ExitStack() as stack:
             if hasattr(gdal, "ExceptionMgr"):  # GDAL 3.7 and later print a warning unless a mode is chosen
-                stack.enter_context(gdal.ExceptionMgr(useExceptions=False))
+                for module in (gdal, ogr, osr):
+                    stack.enter_context(module.ExceptionMgr(useExceptions=False))
             for key, value in options.items():
                 stack.callback(gdal.SetThreadLocalConfigOption, key, gdal.GetThreadLocalConfigOption(key, None))
                 gdal.SetThreadLocalConfigOption(key, value)

@@ -8,7 +8,6 @@ import numpy as np
 
 from .adaptation import guessed_within
 from .estimator import Domain
-from .predictor import in_blocks
 from .students import StudentClasses
 
 _GUESS_WORTH = 20  # held-out groups
@@ -48,7 +47,7 @@ class Familiarity:
     def fit(cls, samples: Domain, resolution: float) -> Familiarity:
         return cls(StudentClasses.fit(samples, np.ones(len(samples)), guessed_within(samples.x, resolution)))
 
-    def of(self, features: np.ndarray) -> np.ndarray:
-        """For features (p, n)."""
-        nearest = in_blocks(lambda blocks: self.clouds.distance_blocks(blocks).min(1, keepdims=True), features)[0]
-        return 1 / (1 + np.square(nearest / (_STRANGE * len(features))))
+    def of_blocks(self, blocks: np.ndarray) -> np.ndarray:
+        """As (b, 1, n), for features (b, p, n)."""
+        nearest = self.clouds.distance_blocks(blocks).min(1, keepdims=True)
+        return 1 / (1 + np.square(np.minimum(nearest / (_STRANGE * blocks.shape[1]), 1e6)))

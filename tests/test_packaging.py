@@ -1,0 +1,89 @@
+import ast
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from configparser import ConfigParser
+from importlib.util import resolve_name
+
+import numpy as np
+import pytest
+import toy_scenes as toy
+
+from tools.checkout import ROOT
+from tools.package import build_zip, copy_plugin
+
+# What each layer must not import, beyond what the layers above it must not.
+FORBIDDEN = {
+    "": r"pickle|multiprocessing|rasterio|sklearn|matplotlib|dask",
+    "core/": r"qgis|polsar_transfer\.(algorithms|plugin)",
+    "core/io/": r"polsar_transfer\.core\.(?!(io|polsar|errors|feedback|wording)\b)",
+    "core/polsar/": r"osgeo|polsar_transfer\.core\.(?!(polsar|errors)\b)",
+    "core/learn/": r"osgeo|polsar_transfer\.core\.(?!(learn|errors|feedback)\b)",
+}
+
+MAIN_JOB = """
+import json, sys
+sys.modules.update(qgis=None, osgeo=None)
+import polsar_transfer
+assert "scipy" not in sys.modules and polsar_transfer.__file__.startswith(sys.argv[1])
+import numpy, rasterio
+
+class Layer:
+    def __init__(self, path):
+        self.__geo_interface__ = json.load(open(path))
+
+source, target, source_polygons, target_polygons = sys.argv[2:]
+with rasterio.open(source) as source, rasterio.open(target) as target:
+    model = polsar_transfer.train(target, Layer(target_polygons), source, Layer(source_polygons))
+    polsar_transfer.save_model(model, "model.json")
+    numpy.save("map.npy", polsar_transfer.classify_array(target, polsar_transfer.load_model("model.json")))
+"""
+
+
+def test_imports_point_one_way():
+    wrong = []
+    for path in [*ROOT.glob("*.py"), *ROOT.glob("core/**/*.py"), *ROOT.glob("algorithms/*.py")]:
+        place = path.relative_to(ROOT)
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"), feature_version=(3, 9))):
+            names = [alias.name for alias in node.names] if isinstance(node, (ast.Import, ast.ImportFrom)) else []
+            if isinstance(node, ast.ImportFrom):
+                module = resolve_name("." * node.level + (node.module or ""), ".".join(["polsar_transfer", *place.parts[:-1]]))
+                names = [f"{module}.{name}" for name in names]
+            rules = [rule for layer, rule in FORBIDDEN.items() if place.as_posix().startswith(layer)]
+            wrong += [(str(place), name) for name in names for rule in rules if re.match(rule, name)]
+    assert wrong == []
+
+
+def test_the_zip_follows_the_repositorys_rules(tmp_path):
+    contacts = {"repository": "https://example.org/a%20b", "tracker": "https://example.org/t", "email": "a@example.org"}
+    with zipfile.ZipFile(build_zip(tmp_path, contacts)) as archive:
+        names, metadata = archive.namelist(), ConfigParser()
+        metadata.read_string(archive.read("polsar_transfer/metadata.txt").decode())
+    assert {name.split("/")[0] for name in names} == {"polsar_transfer"}
+    assert {f"polsar_transfer/{name}" for name in ("LICENSE", "__init__.py", "docs/algorithms.html")} <= set(names)
+    assert not [name for name in names if re.search(r"/tests/|/\.|pycache|\.(pyc|sh|bat|so)$", name)]
+    required = "name", "description", "version", "qgisMinimumVersion", "author", "about"
+    assert all(metadata["general"][key] for key in required) and contacts.items() <= dict(metadata["general"]).items()
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_pip_installs_a_package_that_needs_neither_qgis_nor_gdal(way, pair, tmp_path):
+    def call(*command, **options):
+        subprocess.run(command, check=True, **{"cwd": tmp_path, **options})
+
+    checkout, pip = copy_plugin(tmp_path / "checkout"), [sys.executable, "-m", "pip", "--quiet"]
+    shutil.copy(ROOT / "pyproject.toml", checkout)
+    if way == "wheel":
+        call(*pip, "wheel", "--no-deps", "--no-build-isolation", checkout)
+        (package,) = tmp_path.glob("*.whl")
+    else:
+        for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Test"]):
+            call("git", "-c", "user.name=Test", "-c", "user.email=test@example.org", *command, cwd=checkout)
+        package = f"git+{checkout.as_uri()}"
+    call(*pip, "install", "--no-deps", "--no-build-isolation", "--target", tmp_path / "site", package)
+    search = os.pathsep.join([str(tmp_path / "site"), os.environ.get("PYTHONPATH", "")])
+    call(sys.executable, "-c", MAIN_JOB, tmp_path / "site", *pair.inputs.values(), env={**os.environ, "PYTHONPATH": search})
+    assert toy.accuracy(np.load(tmp_path / "map.npy")) > 0.95

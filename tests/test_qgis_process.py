@@ -1,0 +1,77 @@
+"""The built zip, installed in an empty profile outside the checkout, through the real qgis_process."""
+
+import numpy as np
+import product_files as files
+import pytest
+import toy_scenes as toy
+
+from tools.checkout import ROOT
+from tools.demo import INPUTS
+from tools.package import build_zip
+from tools.qgis_process import QgisProcess
+
+
+@pytest.fixture(scope="module")
+def qgis(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    return QgisProcess(folder, build_zip(folder, {}))
+
+
+def hide(qgis, folder, monkeypatch, *modules):
+    (folder / "sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({modules}))")
+    monkeypatch.setitem(qgis.environment, "PYTHONPATH", f"{folder}:{qgis.environment.get('PYTHONPATH', '')}")
+
+
+def test_the_demo_needs_nothing_that_qgis_lacks(qgis, tmp_path, monkeypatch):
+    hide(qgis, tmp_path, monkeypatch, "rasterio", "sklearn", "threadpoolctl", "h5py", "dask", "matplotlib")
+    inputs, reference = {name: tmp_path / file for name, file in INPUTS.items()}, tmp_path / "reference.gpkg"
+    qgis.run("polsar:demodata", SIZE=300, **inputs, REFERENCE=reference)
+    mapped = qgis.run("polsar:transferclassify", **inputs, OUTPUT=tmp_path / "map.tif", REPORT=tmp_path / "report.html")
+    assert mapped["results"]["SOURCE_TRUST"] > 0.9 and "Trust in the source" in " ".join(mapped["log"]["info"])
+    assessed = qgis.run("polsar:assess", INPUT=mapped["results"]["OUTPUT"], REFERENCE=reference)
+    assert assessed["results"]["BALANCED_ACCURACY"] > 0.8
+
+
+def test_a_missing_scipy_is_one_clear_message(qgis, pair, tmp_path, monkeypatch):
+    hide(qgis, tmp_path, monkeypatch, "scipy")
+    finished = qgis.call(qgis.command("polsar:train", **pair.inputs, MODEL=tmp_path / "model.json"))
+    assert finished.returncode and "needs scipy" in finished.stderr and "Traceback" not in finished.stderr
+
+
+def test_the_shipped_graph(qgis, pair, tmp_path):
+    product = files.QUAD_LAYOUTS["snap-dimap"](tmp_path, toy.c3(1))["source"]
+    inputs = {name.lower(): value for name, value in pair.inputs.items() if name != "TARGET_RASTER"}
+    # From QGIS 3.26, a graph's outputs are named without the step that makes them.
+    outputs = {"map": tmp_path / "map.tif", "report": tmp_path / "report.html"}
+    outputs |= {"classify:map": outputs["map"], "assess:report": outputs["report"]}
+    graph = ROOT / "models" / "import_train_classify_assess.model3"
+    qgis.run(str(graph), product=product, reference=pair.reference, field="class", **inputs, **outputs)
+    accuracy = toy.accuracy(toy.read(outputs["map"]))
+    assert accuracy > 0.95 and f"Overall accuracy {accuracy:.1%}" in outputs["report"].read_text(encoding="utf-8")
+
+
+def test_one_job_per_extent(qgis, pair, tmp_path):
+    model = qgis.run("polsar:train", **pair.inputs, METHOD="fredholm", MODEL=tmp_path / "model.json")["results"]["MODEL"]
+    parts = []
+    for left, right in ((0, 112), (0, 51), (51, 112)):
+        (west, north), (east, south) = toy.AFFINE * (left, 0), toy.AFFINE * (right, 96)
+        qgis.run("polsar:classify", INPUT=pair.target, MODEL=model, EXTENT=f"{west},{east},{south},{north}", OUTPUT=tmp_path / "part.tif")
+        parts.append(toy.read(tmp_path / "part.tif"))
+    assert np.array_equal(np.hstack(parts[1:]), parts[0])
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda f: {"TARGET_FIELD": "kind"}, "no field 'kind' in the target polygons: set TARGET_FIELD"),
+        (lambda f: {"TARGET_POLYGONS": toy.write_geojson(f / "a.json", toy.squares(offsets=[(500, 0)]))}, "lies on target.tif: check"),
+        (lambda f: {"TARGET_POLYGONS": toy.write_geojson(f / "a.json", toy.squares(["a"]))}, "one class only, 'a': draw"),
+        (lambda f: {"TARGET_RASTER": files.write_tiff(f / "dem.tif", {"height": toy.TRUTH.astype("f4")})}, "dem.tif"),
+        (lambda f: {"OUTPUT": f / "missing" / "map.tif"}, "writable folder"),
+    ],
+    ids=["field", "off the raster", "one class", "not polarimetric", "unwritable"],
+)
+def test_mistakes_fail_with_one_sentence(qgis, pair, tmp_path, change, words):
+    finished = qgis.call(qgis.command("polsar:transferclassify", **pair.inputs | {"OUTPUT": tmp_path / "map.tif"} | change(tmp_path)))
+    assert finished.returncode and words in finished.stderr and "Traceback" not in finished.stderr
+    assert not (tmp_path / "map.tif").exists()

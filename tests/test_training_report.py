@@ -1,0 +1,46 @@
+import re
+
+import numpy as np
+import product_files as files
+import pytest
+import toy_scenes as toy
+
+import polsar_transfer as polsar
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    return files.write_tiff(tmp_path_factory.mktemp("wide") / "wide.tif", files.t3_bands(toy.c3(3, toy.WIDE_TRUTH)))
+
+
+def report(folder, *inputs, **settings):
+    polsar.train(*inputs, report=folder / "report.html", **settings)
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    return page, re.search(r'class="verdict">(.*?)</p>', page)[1]
+
+
+@pytest.mark.parametrize("method", ["lssvm", "quadratic", "fredholm", "wishart"])
+def test_it_opens_with_a_held_out_verdict_and_is_self_contained(method, wide, pair, tmp_path):
+    page, verdict = report(tmp_path, wide, toy.far_apart(), pair.source, toy.many(), method=method)
+    assert re.match(r"The source .* points .* on 8 held-out target polygons", verdict)
+    assert page.count("<svg") == 4 and ("<polyline" in page) == (method == "quadratic")
+    assert re.findall(r'(?:src|href)="(.{10})', page) == ["data:image"] * 2
+
+
+@pytest.mark.parametrize("polygons", [toy.squares(), toy.squares(offsets=[(10, 10), (10, 20)])], ids=["one", "neighbours"])
+def test_too_few_polygons_give_no_accuracy(polygons, pair, tmp_path):
+    page, verdict = report(tmp_path, pair.target, polygons, pair.source, toy.many())
+    assert "cannot be told" in verdict and "%" not in verdict and "Balanced accuracy" not in page
+
+
+def test_without_target_polygons_nothing_is_validated(pair, tmp_path):
+    assert "nothing was validated" in report(tmp_path, pair.target, None, pair.source, toy.many())[1]
+
+
+def test_meaningless_classes_score_as_chance(tmp_path):
+    scene = files.write_tiff(tmp_path / "one.tif", files.t3_bands(toy.c3(0, np.ones_like(toy.WIDE_TRUTH))))
+    assert float(re.search(r"([\d.]+)%", report(tmp_path, scene, toy.far_apart())[1])[1]) < 60
+
+
+def test_pixels_that_the_source_also_has_are_not_tested(wide, tmp_path):
+    assert "cannot be told" in report(tmp_path, wide, toy.far_apart(), None, toy.far_apart())[1]
