@@ -16,7 +16,7 @@ from .base import PolsarAlgorithm
 from .parameters import tr
 from .run import Run
 from .sinks import write_polygons
-from .styling import as_pauli, by_class
+from .styling import as_pauli, by_class, outlined
 
 
 class DemoData(PolsarAlgorithm):
@@ -51,9 +51,10 @@ class DemoData(PolsarAlgorithm):
             demo = simulate_pair(source, target, run.integer("SIZE"), run.integer("SEED"), feedback)
             crs, results = QgsCoordinateReferenceSystem.fromWkt(demo.crs), {}
             looks = {name: Look(name) for name in sorted({*demo.source.values, *demo.reference.values})}
-            style = by_class("class", [(entry.name, entry.colour) for entry in legend(list(looks), looks)])
+            coloured = by_class("class", [(entry.name, entry.colour) for entry in legend(list(looks), looks)])
             layers = {"SOURCE_POLYGONS": demo.source, "TARGET_POLYGONS": demo.target, "REFERENCE": demo.reference}
             for name, polygons in layers.items():
                 rows = [(shape, [value]) for shape, value in zip(polygons.geometries, polygons.values)]
+                style = outlined("white", 0.1) if name == "REFERENCE" else coloured  # or it would hide the scene
                 results[name] = write_polygons(run, name, {"class": "string"}, crs, rows, style)
         return results

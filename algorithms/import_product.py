@@ -40,7 +40,8 @@ class ImportProduct(PolsarAlgorithm):
         tip = tr("Pixels to average into one. Averaging single-look data gives a matrix.")
         return [
             parameters.helped(
-                QgsProcessingParameterFile("INPUT", tr("Product"), fileFilter=tr("All files (*)")), tr("Any one file of the product, or its folder.")
+                QgsProcessingParameterFile("INPUT", tr("Product"), fileFilter=tr("All files (*)")),
+                tr("Any one file of the product, or its folder."),
             ),
             parameters.integer("ROW_LOOKS", tr("Looks down (rows)"), 1, 1, 1000, tip),
             parameters.integer("COLUMN_LOOKS", tr("Looks across (columns)"), 1, 1, 1000, tip),

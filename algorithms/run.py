@@ -83,6 +83,8 @@ class Run:
 
     def path(self, name: str, style: Style | None = None) -> str | None:
         """Where an output goes, if it is wanted."""
+        if self._destination(name) == "":  # a blank cell in batch mode, which QGIS would go on to load
+            return None
         is_layer = self._algorithm.parameterDefinition(name).type() != "fileDestination"
         read = self._algorithm.parameterAsOutputLayer if is_layer else self._algorithm.parameterAsFileOutput
         path = read(self._parameters, name, self._context)
@@ -103,10 +105,13 @@ class Run:
 
     def check_sink(self, name: str, inputs: list[str]) -> None:
         """Refuse a vector file that is also an input."""
-        value = self._parameters.get(name)
-        path = value.sink.staticValue() if isinstance(value, QgsProcessingOutputLayerDefinition) else value
+        path = self._destination(name)
         if isinstance(path, str) and Path(path).is_file():
             check_outputs([path], [*inputs, *(layer.file for layer in self._layers.values() if layer.file)])
+
+    def _destination(self, name: str) -> Any:
+        value = self._parameters.get(name)
+        return value.sink.staticValue() if isinstance(value, QgsProcessingOutputLayerDefinition) else value
 
     def style(self, destination: str, style: Style | None) -> None:
         if style:

@@ -49,11 +49,15 @@ def as_pauli(layer: QgsMapLayer) -> None:
     """For a T3 raster that begins with T11, T22 and T33."""
     layer.setRenderer(QgsMultiBandColorRenderer(layer.dataProvider(), 2, 3, 1))
     layer.setDefaultContrastEnhancement()
+    layer.brightnessFilter().setGamma(2)  # shows amplitudes, as powers leave all but the towns black
 
 
-def as_outlines(layer: QgsMapLayer) -> None:
-    symbol = QgsFillSymbol.createSimple({"style": "no", "outline_color": "#ff00ff", "outline_width": "0.8"})
-    layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+def outlined(colour: str, width: float) -> Style:
+    def style(layer: QgsMapLayer) -> None:
+        symbol = QgsFillSymbol.createSimple({"style": "no", "outline_color": colour, "outline_width": str(width)})
+        layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+
+    return style
 
 
 def by_class(field: str, colours: Iterable[tuple[str, str]]) -> Style:

@@ -13,7 +13,7 @@ from .base import PolsarAlgorithm
 from .parameters import tr
 from .run import Run
 from .sinks import write_polygons
-from .styling import as_outlines
+from .styling import outlined
 
 
 class Suggest(PolsarAlgorithm):
@@ -50,4 +50,6 @@ class Suggest(PolsarAlgorithm):
         kind = "integer" if all(isinstance(entry.key, int) for entry in model.classes) else "string"
         columns = {"rank": "integer", "predicted": "string", "confidence": "double", "class": kind}
         rows = [(s.geometry, (rank, s.predicted.name, round(s.confidence, 3), None)) for rank, s in enumerate(found, 1)]
-        return {"OUTPUT": write_polygons(run, "OUTPUT", columns, run.rasters["INPUT"].crs, rows, as_outlines)}
+        return {
+            "OUTPUT": write_polygons(run, "OUTPUT", columns, run.rasters["INPUT"].crs, rows, outlined("magenta", 0.8))
+        }

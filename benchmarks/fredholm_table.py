@@ -33,7 +33,9 @@ def tuned(kind: type, grid: dict, dimensions: int) -> dict:
     """One pass of coordinate search from the defaults."""
     settings: dict = {}
     for name, values in grid.items():
-        means = [np.mean([moons_accuracy(kind(**settings, **{name: v}), dimensions, s) for s in range(10)]) for v in values]
+        means = [
+            np.mean([moons_accuracy(kind(**settings, **{name: v}), dimensions, s) for s in range(10)]) for v in values
+        ]
         settings[name] = values[np.argmax(means)]
     return settings
 
@@ -43,7 +45,9 @@ def main() -> None:
     print_header("Method", "Published", *(f"{size} dimensions" for size in dimensions))
     for name, (published, kind, grid) in METHODS.items():
         estimators = [kind(**tuned(kind, grid, size)) for size in dimensions]
-        runs = [[moons_accuracy(one, size, seed) for seed in range(100, 150)] for one, size in zip(estimators, dimensions)]
+        runs = [
+            [moons_accuracy(one, size, seed) for seed in range(100, 150)] for one, size in zip(estimators, dimensions)
+        ]
         print_row(name, str(published), *(with_error(scores, ".1f") for scores in runs))
 
 

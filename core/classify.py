@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .errors import InputError
-from .feedback import Feedback
+from .feedback import DEFAULT_FEEDBACK, Feedback
 from .io.class_raster import class_raster_writer, code_table
 from .io.geotiff import BLOCK, GeoTiffWriter
 from .io.polygons import Polygons, covered_pixels
@@ -95,10 +95,10 @@ class Mapper:
             np.full((len(self.model.classes), *shape), np.nan, np.float32) if self.with_scores else None,
         )
 
-    def tile(self, window: Window) -> MapTile:
+    def tile(self, window: Window, feedback: Feedback = DEFAULT_FEEDBACK) -> MapTile:
         model, cell = self.model, self.model.features.cell
         cells = window.in_cells(cell).grown(1)
-        chances, features = model.cell_probabilities(self.scene, cells, self.smoothing)
+        chances, features = model.cell_probabilities(self.scene, cells, self.smoothing, feedback)
         chances, covered = np.ascontiguousarray(chances), cells.scaled(cell)
         valid = features.valid_pixels[window.within(covered)]
         crop = (..., *window.within(covered.grown(-(cell // 2))))
@@ -126,10 +126,10 @@ class Mapper:
 
         def work(window: Window) -> tuple[Window, MapTile]:
             part, wanted = area.needed(window)
-            tile = self.tile(part) if wanted is None else self.blank(window.shape)
+            tile = self.tile(part, feedback) if wanted is None else self.blank(window.shape)
             if wanted is not None and not part.is_empty:
                 place = (..., *part.within(window))
-                for whole, values in zip(tile, self.tile(part)):
+                for whole, values in zip(tile, self.tile(part, feedback)):
                     if whole is not None:
                         np.copyto(whole[place], values, where=wanted[place])
             rows, columns = window.within(area.window)

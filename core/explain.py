@@ -107,6 +107,8 @@ def _trust(model: Model) -> str:
 
 
 def _adaptation(model: Model, task: Task, data: TrainingData) -> Iterator[str]:
+    if model.trust <= 0.2 and len(alone := np.setdiff1d(task.mapped, data.target.classes)):
+        yield f"So doubt the classes that rest on it ({listed(task, alone)}): draw them on the target, or set CLASSES=target."
     mode, labels = model.features.mode, np.array(model.findings["source_labels"])
     gains = gains_in_decibels(np.array(model.findings["shift"]), mode)
     if labels.max() > 0.2 and np.abs(gains).max() > 0.2:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .feedback import Feedback
 from .io.classes import MapClass
 from .io.scene import Scene
 from .io.window import Window
@@ -37,24 +38,28 @@ class Model:
             return METHODS[self.method].smoothing
         return halving_strides(max(smoothing // 2 // self.features.cell, int(smoothing > 1)))
 
-    def cell_probabilities(self, scene: Scene, cells: Window, smoothing: int | None) -> tuple[np.ndarray, FeatureTile]:
+    def cell_probabilities(
+        self, scene: Scene, cells: Window, smoothing: int | None, feedback: Feedback
+    ) -> tuple[np.ndarray, FeatureTile]:
         """Probabilities (classes, rows, columns), which are 0 for invalid cells, and the cells' features.
 
         With no size, the smoothing is the method's own, which stops at any edges that the features show.
         """
+
+        def of_blocks(blocks: np.ndarray) -> np.ndarray:
+            feedback.check()
+            by_class = np.ascontiguousarray(self.predictor.score_blocks(blocks).swapaxes(0, 1))
+            return probabilities(by_class, self.sharpness).swapaxes(0, 1)
+
         strides = self.strides(smoothing)
         outer = cells.grown(sum(strides))
         values, valid, _ = tile = self.features.read(scene, outer)
-        chances = in_grid_blocks(self._probability_blocks, values, outer.top, outer.left)
+        chances = in_grid_blocks(of_blocks, values, outer.top, outer.left)
         if not valid.all():
             np.copyto(chances, 0, where=~valid)
         guide = self.features.guide(values) if smoothing is None else None
         chances, _ = diffuse(chances, valid, strides, None if guide is None else [1] * len(strides), guide)
         return chances, tile.trimmed(sum(strides), self.features.cell)
-
-    def _probability_blocks(self, blocks: np.ndarray) -> np.ndarray:
-        by_class = np.ascontiguousarray(self.predictor.score_blocks(blocks).swapaxes(0, 1))
-        return probabilities(by_class, self.sharpness).swapaxes(0, 1)
 
     def cell_familiarity(self, values: np.ndarray, cells: Window) -> np.ndarray:
         """For the features of a window, the chance that each cell is of any known class."""

@@ -102,7 +102,9 @@ def _checked(model: Model) -> Model:
     """Score one made-up cell, which fails unless all the parts fit together."""
     Settings(model.method, model.features.window)
     cell = np.ones((model.features.size, 1), np.float32)
-    scores = model.predictor.scores(cell) * model.sharpness * model.cell_familiarity(cell[..., None], Window(0, 0, 1, 1))
+    scores = (
+        model.predictor.scores(cell) * model.sharpness * model.cell_familiarity(cell[..., None], Window(0, 0, 1, 1))
+    )
     model.features.guide(cell[..., None])
     model.scene.drift(np.ones((1, model.features.mode.planes)))
     codes = {entry.code for entry in model.classes if isinstance(entry.code, int) and int(entry.colour[1:], 16) >= 0}

@@ -42,7 +42,7 @@ def suggest(
     """Up to `count` squares, the most useful first."""
     if not 1 <= count <= MAX_SUGGESTIONS:
         raise InputError(f"COUNT is {count}: ask for 1 to {MAX_SUGGESTIONS} polygons.")
-    look = partial(_candidates, model, scene, area)
+    look = partial(_candidates, model, scene, area, feedback)
     found = first_found(look, spread_tiles(area.window, _TILE), _TILES, threads, feedback.part(0, 0.9))
     if not found:
         raise InputError(f"No square of {_SIDE} valid pixels fits in that part of {scene.name}: widen EXTENT or MASK.")
@@ -59,7 +59,9 @@ def suggest(
     ]
 
 
-def _candidates(model: Model, scene: Scene, area: Area, tile: Window) -> tuple[np.ndarray, ...] | None:
+def _candidates(
+    model: Model, scene: Scene, area: Area, feedback: Feedback, tile: Window
+) -> tuple[np.ndarray, ...] | None:
     """The centres of the squares that fit in a tile, with their signatures, roughness, class and confidence."""
     part, wanted = area.needed(tile)
     if part.is_empty:
@@ -67,7 +69,7 @@ def _candidates(model: Model, scene: Scene, area: Area, tile: Window) -> tuple[n
     cell, half = model.features.cell, _SIDE // 2
     margin = -(-_SIDE // cell)
     cells = tile.in_cells(cell).grown(margin)
-    chances, features = model.cell_probabilities(scene, cells, None)
+    chances, features = model.cell_probabilities(scene, cells, None, feedback)
     usable = features.valid_pixels[tile.within(cells.scaled(cell))]
     usable = np.pad(usable if wanted is None else usable & wanted, half).astype(np.uint8)
     pixels = np.argwhere(window_sums(usable, _SIDE)[half::_STEP, half::_STEP] == _SIDE**2) * _STEP + half + tile[:2]

@@ -145,7 +145,9 @@ def sample_task(task: Task, settings: Settings, threads: int | None, feedback: F
     plain = method.features(target.mode, settings.window or method.window, source.single_look and target.single_look)
     features = plain.adjusted(target, task.survey.patches)
     source_features = (
-        features if task.on_one_scene else plain.adjusted(source, survey(source, threads, feedback, NOISE_PATCHES).patches)
+        features
+        if task.on_one_scene
+        else plain.adjusted(source, survey(source, threads, feedback, NOISE_PATCHES).patches)
     )
 
     def sample(role: str, side: Side, read: Features, extra: np.ndarray, progress: Feedback) -> tuple:

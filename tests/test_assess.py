@@ -25,7 +25,9 @@ def class_map(folder, codes, affine=UTM, crs="EPSG:32631"):
 
 
 def points(pixels, values, affine=UTM):
-    return Polygons("the reference", [{"type": "Point", "coordinates": affine * (c + 0.5, r + 0.5)} for r, c in pixels], values)
+    return Polygons(
+        "the reference", [{"type": "Point", "coordinates": affine * (c + 0.5, r + 0.5)} for r, c in pixels], values
+    )
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains")
@@ -34,7 +36,9 @@ def test_against_scikit_learn(seed, tmp_path):
     rng = np.random.default_rng(seed)
     truth = np.array([0, 3, 7]).repeat(200)[:, None] + np.zeros(530, int)
     codes = np.where(rng.random(truth.shape) < 0.6, truth, rng.choice([0, 3, 7, 9, 255], truth.shape)).astype(np.uint8)
-    reference = Polygons("the reference", [toy.box(top, 0, top + 150, 520, UTM) for top in (0, 200, 400)], [0, "3", 7.0])
+    reference = Polygons(
+        "the reference", [toy.box(top, 0, top + 150, 520, UTM) for top in (0, 200, 400)], [0, "3", 7.0]
+    )
     found = assess(class_map(tmp_path, codes), reference, None, DEFAULT_FEEDBACK)
     y, predicted = (values[np.arange(600) % 200 < 150, :520].ravel() for values in (truth, codes))
     confusion = found.confusion
@@ -62,7 +66,9 @@ def test_areas_are_those_on_the_ground(crs, tmp_path):
         latitudes = np.degrees(np.arctan(np.sinh(np.array([7.8e6, 7.9e6, 8e6]) / 6378137)))
     halves = class_map(tmp_path, np.uint8([1, 2]).repeat(5000).reshape(200, 50), affine, crs)
     expected = [band_of_ellipsoid(*latitudes[1:], degrees), band_of_ellipsoid(*latitudes[:2], degrees)]
-    np.testing.assert_allclose(assess(halves, points([(0, 0)], [1], affine), None, DEFAULT_FEEDBACK).hectares, expected, rtol=1e-4)
+    np.testing.assert_allclose(
+        assess(halves, points([(0, 0)], [1], affine), None, DEFAULT_FEEDBACK).hectares, expected, rtol=1e-4
+    )
 
 
 def test_a_stratified_sample_corrects_the_areas(tmp_path):
@@ -80,7 +86,9 @@ def test_a_stratified_sample_corrects_the_areas(tmp_path):
 def test_only_a_random_sample_may_miss_a_class_of_the_map(tmp_path):
     opened = class_map(tmp_path, np.uint8([1, 2]).repeat([1000, 9000]).reshape(100, 100))
     reference = points([(50, column) for column in range(10)], [1] + [2] * 9)
-    estimates = [assess(opened, reference, how, DEFAULT_FEEDBACK).estimate for how in ("purposive", "stratified", "random")]
+    estimates = [
+        assess(opened, reference, how, DEFAULT_FEEDBACK).estimate for how in ("purposive", "stratified", "random")
+    ]
     assert estimates[:2] == [None, None] and estimates[2].shares.tolist() == [0.1, 0.9]
 
 

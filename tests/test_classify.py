@@ -9,7 +9,7 @@ from toy_scenes import TRUTH, accuracy, box, features, many, read, squares
 
 import polsar_transfer as polsar
 from polsar_transfer import InputError
-from polsar_transfer.core.classify import Mapper, MapOptions
+from polsar_transfer.core.classify import MapOptions, Mapper
 from polsar_transfer.core.errors import Cancelled
 from polsar_transfer.core.feedback import Feedback
 from polsar_transfer.core.io.polygons import Polygons
@@ -36,8 +36,6 @@ def fit(pair, target=FEW, source=MANY, **settings):
 
 def test_every_method_maps_the_target(model, pair):
     assert accuracy(polsar.classify_array(pair.target, model)) > 0.93
-
-
 
 
 @pytest.mark.parametrize("smoothing", [None, 0, 9])
@@ -89,9 +87,9 @@ def test_scores_are_named_probabilities_whose_best_is_the_map(model, pair, tmp_p
     np.testing.assert_allclose(scores.max(0), confidence, atol=1e-5)
     assert scores.min() >= 0 and scores.sum(0).max() < 1.001
     cut = float(np.quantile(confidence, 0.2))
-    assert np.array_equal(polsar.classify_array(pair.target, model, min_confidence=cut), np.where(confidence < cut, 255, codes))
-
-
+    assert np.array_equal(
+        polsar.classify_array(pair.target, model, min_confidence=cut), np.where(confidence < cut, 255, codes)
+    )
 
 
 def test_strange_pixels_are_doubted_and_a_strange_scene_has_drifted(model, tmp_path, caplog):
@@ -126,7 +124,9 @@ def test_a_mask_limits_what_is_read(pair):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
-    "sides", [{"target": None}, {"source": None}, {"target": squares(("water", None, None, None))}], ids=["no target", "no source", "one"]
+    "sides",
+    [{"target": None}, {"source": None}, {"target": squares(("water", None, None, None))}],
+    ids=["no target", "no source", "one"],
 )
 def test_either_side_may_lack_polygons(pair, method, sides):
     assert accuracy(polsar.classify_array(pair.target, fit(pair, method=method, **sides))) > 0.7
@@ -158,7 +158,14 @@ def test_a_cancel_leaves_the_old_output(pair, tmp_path):
     output.write_text("old")
     feedback = Feedback(progress=progress.append, is_cancelled=lambda: progress[-1] > 0)
     with pytest.raises(Cancelled):
-        run_classification(fit(pair), array_scene(files.t3_bands(np.tile(C3, (6, 6, 1, 1)))), MapFiles(output), MapOptions(), 4, feedback)
+        run_classification(
+            fit(pair),
+            array_scene(files.t3_bands(np.tile(C3, (6, 6, 1, 1)))),
+            MapFiles(output),
+            MapOptions(),
+            4,
+            feedback,
+        )
     assert list(tmp_path.iterdir()) == [output] and output.read_text() == "old" and progress[-1] < 1
 
 
@@ -168,7 +175,9 @@ def test_a_class_on_nodata_is_refused_but_one_mostly_on_it_is_not(tmp_path):
     with pytest.raises(InputError, match="'water' lies wholly on nodata"):
         polsar.train(scene(c3, tmp_path), squares())
     fields = features([box(0, 0, 47, 56), box(0, 56, 48, 112)], [1, 2])
-    assert (polsar.classify_array(tmp_path / "scene.tif", polsar.train(tmp_path / "scene.tif", fields))[44:47, :50] == 1).all()
+    assert (
+        polsar.classify_array(tmp_path / "scene.tif", polsar.train(tmp_path / "scene.tif", fields))[44:47, :50] == 1
+    ).all()
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -182,15 +191,23 @@ def test_degenerate_input_gives_a_sound_map_or_a_clear_error(method, case, tmp_p
     else:
         polsar.classify(path, model, tmp_path / "map.tif", confidence=tmp_path / "sure.tif")
         assert np.isfinite(read(tmp_path / "sure.tif")).all()
-        assert read(tmp_path / "sure.tif").max() < 0.5 if case == "constant" else accuracy(read(tmp_path / "map.tif")) > 0.8
+        assert (
+            read(tmp_path / "sure.tif").max() < 0.5
+            if case == "constant"
+            else accuracy(read(tmp_path / "map.tif")) > 0.8
+        )
 
 
 def test_swapped_source_names_spare_optimised_labels_and_wreck_plain_ones(tmp_path):
-    source, target = (files.write_tiff(tmp_path / f"{n}.tif", files.three_channels(toy_scenes.channels(n))) for n in (0, 1))
+    source, target = (
+        files.write_tiff(tmp_path / f"{n}.tif", files.three_channels(toy_scenes.channels(n))) for n in (0, 1)
+    )
     names, scores = (None, "forest", None, "crop"), {}
     for labels in ("optimised", "plain"):
         maps = [
-            polsar.classify_array(target, polsar.train(target, squares(names), source, many(given), method="quadratic", labels=labels))
+            polsar.classify_array(
+                target, polsar.train(target, squares(names), source, many(given), method="quadratic", labels=labels)
+            )
             for given in (names, (None, "crop", None, "forest"))
         ]
         scores[labels] = [np.mean(codes[:, 56:] == np.where(TRUTH == 1, 2, 1)[:, 56:]) for codes in maps]

@@ -24,14 +24,20 @@ def t3_planes(c3):
 def test_diffusion_is_the_direct_formula(guided, chunk, monkeypatch):
     monkeypatch.setattr(diffusion, "_CHUNK", chunk)
     rng = np.random.default_rng(chunk)
-    planes, guide, valid = rng.random((3, 31, 40), np.float32), rng.random((2, 31, 40), np.float32), rng.random((31, 40)) > 0.1
+    planes, guide, valid = (
+        rng.random((3, 31, 40), np.float32),
+        rng.random((2, 31, 40), np.float32),
+        rng.random((31, 40)) > 0.1,
+    )
     expected = planes.astype(float)
     for stride, tolerance in ((1, 0.5), (4, 0.2)):
         for axis in (-1, -2):
             lead, change = guide if guided else expected, 0
             for shift in (stride, -stride):
                 weights = np.exp(-np.square(np.roll(lead, shift, axis) - lead).sum(0) / tolerance)
-                change += weights * (valid & np.roll(valid, shift, axis)) * (np.roll(expected, shift, axis) - expected) / 3
+                change += (
+                    weights * (valid & np.roll(valid, shift, axis)) * (np.roll(expected, shift, axis) - expected) / 3
+                )
             expected = expected + change
     result, _ = diffusion.diffuse(planes, valid, [1, 4], [0.5, 0.2], guide if guided else None)
     np.testing.assert_allclose(result, expected[:, 5:-5, 5:-5], atol=1e-5)

@@ -91,10 +91,17 @@ def test_svm_agrees_with_scikit_learn():
 
 def test_repeated_squaring_gives_every_width():
     rng = np.random.default_rng(0)
-    points, x, mixture, coefficients = rng.normal(size=(9, 2)), rng.normal(size=(5, 2)), rng.random(7), rng.random((2, 9))
+    points, x, mixture, coefficients = (
+        rng.normal(size=(9, 2)),
+        rng.normal(size=(5, 2)),
+        rng.random(7),
+        rng.random((2, 9)),
+    )
     distances = np.square(points[:, None] - x).sum(2)
     expected = coefficients @ (1 + sum(d * np.exp(-g * distances) for d, g in zip(mixture, WIDTHS)))
-    np.testing.assert_allclose(KernelExpansion(points, WIDTHS[0], mixture, coefficients).scores(x.T), expected, rtol=1e-4)
+    np.testing.assert_allclose(
+        KernelExpansion(points, WIDTHS[0], mixture, coefficients).scores(x.T), expected, rtol=1e-4
+    )
 
 
 def test_tfmkl_leads_on_the_moons():

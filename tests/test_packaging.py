@@ -50,7 +50,9 @@ def test_imports_point_one_way():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"), feature_version=(3, 9))):
             names = [alias.name for alias in node.names] if isinstance(node, (ast.Import, ast.ImportFrom)) else []
             if isinstance(node, ast.ImportFrom):
-                module = resolve_name("." * node.level + (node.module or ""), ".".join(["polsar_transfer", *place.parts[:-1]]))
+                module = resolve_name(
+                    "." * node.level + (node.module or ""), ".".join(["polsar_transfer", *place.parts[:-1]])
+                )
                 names = [f"{module}.{name}" for name in names]
             rules = [rule for layer, rule in FORBIDDEN.items() if place.as_posix().startswith(layer)]
             wrong += [(str(place), name) for name in names for rule in rules if re.match(rule, name)]
@@ -85,5 +87,12 @@ def test_pip_installs_a_package_that_needs_neither_qgis_nor_gdal(way, pair, tmp_
         package = f"git+{checkout.as_uri()}"
     call(*pip, "install", "--no-deps", "--no-build-isolation", "--target", tmp_path / "site", package)
     search = os.pathsep.join([str(tmp_path / "site"), os.environ.get("PYTHONPATH", "")])
-    call(sys.executable, "-c", MAIN_JOB, tmp_path / "site", *pair.inputs.values(), env={**os.environ, "PYTHONPATH": search})
+    call(
+        sys.executable,
+        "-c",
+        MAIN_JOB,
+        tmp_path / "site",
+        *pair.inputs.values(),
+        env={**os.environ, "PYTHONPATH": search},
+    )
     assert toy.accuracy(np.load(tmp_path / "map.npy")) > 0.95

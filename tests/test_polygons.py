@@ -21,7 +21,9 @@ def box(*edges):
 
 
 def painted(shapes, values, grid=GRID, log=None):
-    labels = labelled_pixels(Polygons("the polygons", shapes, values), grid, "scene", Feedback(warn=(log if log is not None else []).append))
+    labels = labelled_pixels(
+        Polygons("the polygons", shapes, values), grid, "scene", Feedback(warn=(log if log is not None else []).append)
+    )
     owners = labels.spans.paint(grid.window)
     return np.where(owners >= 0, np.array(labels.keys)[labels.classes][owners], 0), labels
 
@@ -48,7 +50,12 @@ def test_what_is_left_out_is_counted():
     shapes, log = [box(0, 0, 4, 4), box(2, 2, 6, 6), box(0, 0, 2, 2), box(9, 9, 12, 12), box(90, 90, 95, 95), None], []
     result, _ = painted(shapes, [1, 2, 1, None, 3, 1], log=log)
     assert np.bincount(result.ravel())[1:].tolist() == [12, 12]
-    for words in ("1 feature with no class", "2 features not on scene", "4 pixels claimed by two classes", "on scene: 3"):
+    for words in (
+        "1 feature with no class",
+        "2 features not on scene",
+        "4 pixels claimed by two classes",
+        "on scene: 3",
+    ):
         assert words in " ".join(log)
 
 
@@ -58,6 +65,7 @@ def test_what_is_left_out_is_counted():
         ([], [], "no features"),
         ([box(0, 0, 4, 4)], [" "], "has a class"),
         ([box(60, 60, 70, 70)], [1], "lies on scene"),
+        ([box(-9, 2, -4, 8)], [1], "mirror them"),
         ([box(0, 0, 4, 4)] * 2, [1, 2], "two classes"),
         ([box(0, 0, 4, 4)] * 101, range(101), "not an id"),
         ([{"type": "LineString", "coordinates": [(0, 0), (5, -5)]}], [1], "buffer lines"),
@@ -95,7 +103,9 @@ def test_text_classes_take_free_codes_and_distinct_colours():
 
 
 def test_draws_are_even_over_classes_and_polygons():
-    result, labels = painted([box(0, 0, 20, 50), box(21, 0, 29, 10), box(30, 0, 32, 5), box(35, 0, 40, 50)], [1, 1, 1, 2])
+    result, labels = painted(
+        [box(0, 0, 20, 50), box(21, 0, 29, 10), box(30, 0, 32, 5), box(35, 0, 40, 50)], [1, 1, 1, 2]
+    )
     pixels, polygons = draw_pixels(labels, np.arange(2), 100, np.random.default_rng(0))
     assert np.bincount(polygons).tolist() == [45, 45, 10, 100]
     assert len(np.unique(pixels, axis=0)) == 200

@@ -23,6 +23,7 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
     QgsProject,
     QgsRasterLayer,
     QgsRendererCategory,
@@ -77,7 +78,9 @@ def test_every_algorithm_is_explained():
     assert len(algorithms) == 9
     manual = (Path(__file__).parent.parent / "docs" / "algorithms.md").read_text(encoding="utf-8")
     for algorithm in algorithms:
-        assert algorithm.shortHelpString() and algorithm.helpUrl().endswith("algorithms.md") and algorithm.id() in manual
+        assert (
+            algorithm.shortHelpString() and algorithm.helpUrl().endswith("algorithms.md") and algorithm.id() in manual
+        )
         assert all(parameter.help() for parameter in algorithm.parameterDefinitions())
         names = [entry.name() for entry in (*algorithm.parameterDefinitions(), *algorithm.outputDefinitions())]
         assert [name for name in names if f"`{name}`" not in manual] == []
@@ -97,11 +100,20 @@ def test_two_steps_give_the_one_step_map(run, mapped, pair, method, tmp_path):
 
 def test_the_result_loads_in_the_polygons_colours_and_survives_saving(processing, run, pair, tmp_path):
     polygons = layer_of(toy.squares(["0", "1", "2", "300"]))
-    expected = [(0, HOSTILE[0], "#0000ff"), (1, HOSTILE[1], "#00ff00"), (2, HOSTILE[2], "#ff0000"), (300, "300", "#123456")]
-    categories = [QgsRendererCategory(str(v), QgsFillSymbol.createSimple({"color": c}), name) for v, name, c in expected]
+    expected = [
+        (0, HOSTILE[0], "#0000ff"),
+        (1, HOSTILE[1], "#00ff00"),
+        (2, HOSTILE[2], "#ff0000"),
+        (300, "300", "#123456"),
+    ]
+    categories = [
+        QgsRendererCategory(str(v), QgsFillSymbol.createSimple({"color": c}), name) for v, name, c in expected
+    ]
     polygons.setRenderer(QgsCategorizedSymbolRenderer("class", categories))
     output, project = str(tmp_path / "carte données.tif"), QgsProject.instance()
-    processing.runAndLoadResults("polsar:transferclassify", {"TARGET_RASTER": pair.target, "TARGET_POLYGONS": polygons, "OUTPUT": output})
+    processing.runAndLoadResults(
+        "polsar:transferclassify", {"TARGET_RASTER": pair.target, "TARGET_POLYGONS": polygons, "OUTPUT": output}
+    )
     assert project.write(str(tmp_path / "project.qgz")) and project.read(str(tmp_path / "project.qgz"))
     assert [legend_of(layer) for layer in project.mapLayers().values() if layer.source() == output] == [expected]
     assert legend_of(QgsRasterLayer(output)) == expected
@@ -119,13 +131,23 @@ def test_selections_filters_and_nulls(mapped, pair):
 
 @pytest.mark.parametrize(
     ("name", "crs"),
-    [("utm.shp", "EPSG:32631"), ("données 雷达.gpkg", "EPSG:3857"), ("own.shp", "+proj=laea +lat_0=52 +lon_0=5 +datum=WGS84")],
+    [
+        ("utm.shp", "EPSG:32631"),
+        ("données 雷达.gpkg", "EPSG:3857"),
+        ("own.shp", "+proj=laea +lat_0=52 +lon_0=5 +datum=WGS84"),
+    ],
 )
 def test_polygons_in_any_crs_and_file(mapped, pair, tmp_path, name, crs):
     path = str(tmp_path / name)
     if name.endswith("gpkg"):
         gdal.VectorTranslate(path, pair.reference, layerName="other")
-    gdal.VectorTranslate(path, pair.inputs["TARGET_POLYGONS"], dstSRS=crs, layerName="mine", accessMode="update" if name.endswith("gpkg") else None)
+    gdal.VectorTranslate(
+        path,
+        pair.inputs["TARGET_POLYGONS"],
+        dstSRS=crs,
+        layerName="mine",
+        accessMode="update" if name.endswith("gpkg") else None,
+    )
     source = f"{path}|layername=mine" if name.endswith("gpkg") else path
     assert np.array_equal(mapped(**pair.inputs | {"TARGET_POLYGONS": source}), mapped(**pair.inputs))
 
@@ -145,7 +167,11 @@ def test_geometry_types(mapped, pair, kind, wkt):
 
 @pytest.mark.parametrize(
     ("kind", "wkt"),
-    [("Polygon", "Polygon(({0},{2},{1},{3},{0}))"), ("CurvePolygon", "CurvePolygon(CircularString({0},{1},{2},{3},{0}))"), ("Point", "Point({0})")],
+    [
+        ("Polygon", "Polygon(({0},{2},{1},{3},{0}))"),
+        ("CurvePolygon", "CurvePolygon(CircularString({0},{1},{2},{3},{0}))"),
+        ("Point", "Point({0})"),
+    ],
 )
 def test_bow_ties_circles_and_points(mapped, pair, kind, wkt):
     layer = memory_layer([wkt.format(*ring(f)[1:-1].split(",")) for f in toy.squares()], toy.NAMES, kind)
@@ -154,7 +180,9 @@ def test_bow_ties_circles_and_points(mapped, pair, kind, wkt):
 
 @pytest.mark.parametrize("case", ["rotated", "south-up", "gcps", "none", "crs set in the project"])
 def test_polygons_hit_what_qgis_draws_and_the_map_overlays_it(run, pair, tmp_path, case):
-    affine = {"south-up": Affine.scale(10), "none": Affine.scale(1, -1)}.get(case, Affine.rotation(30) * Affine.scale(10, -10))
+    affine = {"south-up": Affine.scale(10), "none": Affine.scale(1, -1)}.get(
+        case, Affine.rotation(30) * Affine.scale(10, -10)
+    )
     affine = affine if case == "none" else Affine.translation(500_000, 5_000_000) * affine
     original = gdal.Open(pair.target)
     dataset = gdal.GetDriverByName("GTiff").Create(str(tmp_path / "scene.tif"), *toy.SHAPE[::-1], 9, gdal.GDT_Float32)
@@ -180,7 +208,9 @@ def test_polygons_hit_what_qgis_draws_and_the_map_overlays_it(run, pair, tmp_pat
 
 def test_extent_and_mask_in_another_crs(run, mapped, pair, tmp_path):
     whole, path = mapped(**pair.inputs), str(tmp_path / "mask.gpkg")
-    gdal.VectorTranslate(path, toy.write_geojson(tmp_path / "m.json", toy.features([toy.box(40, 30, 60, 70)], [1])), dstSRS="EPSG:3857")
+    gdal.VectorTranslate(
+        path, toy.write_geojson(tmp_path / "m.json", toy.features([toy.box(40, 30, 60, 70)], [1])), dstSRS="EPSG:3857"
+    )
     box = QgsVectorLayer(path).extent()
     extent = f"{box.xMinimum()},{box.xMaximum()},{box.yMinimum()},{box.yMaximum()} [EPSG:3857]"
     assert np.array_equal(mapped(**pair.inputs, EXTENT=extent), whole[40:60, 30:70])
@@ -190,8 +220,16 @@ def test_extent_and_mask_in_another_crs(run, mapped, pair, tmp_path):
 def test_class_names_stay_text(run, pair, tmp_path):
     polygons = toy.write_geojson(tmp_path / "few.geojson", toy.squares(HOSTILE))
     reference = toy.write_geojson(tmp_path / "all.geojson", toy.whole_fields([f" {name.upper()}" for name in HOSTILE]))
-    trained = run("transferclassify", TARGET_RASTER=pair.target, TARGET_POLYGONS=polygons, REPORT=str(tmp_path / "a.html"))
-    assessed = run("assess", INPUT=trained["OUTPUT"], REFERENCE=reference, MATRIX=str(tmp_path / "m.csv"), REPORT=str(tmp_path / "b.html"))
+    trained = run(
+        "transferclassify", TARGET_RASTER=pair.target, TARGET_POLYGONS=polygons, REPORT=str(tmp_path / "a.html")
+    )
+    assessed = run(
+        "assess",
+        INPUT=trained["OUTPUT"],
+        REFERENCE=reference,
+        MATRIX=str(tmp_path / "m.csv"),
+        REPORT=str(tmp_path / "b.html"),
+    )
     assert assessed["OVERALL_ACCURACY"] == pytest.approx(toy.accuracy(toy.read(trained["OUTPUT"]), HOSTILE))
     for page in (Path(results["REPORT"]).read_text(encoding="utf-8") for results in (trained, assessed)):
         assert "<b>" not in page and "&lt;b&gt;A&amp;B" in page
@@ -202,7 +240,11 @@ def test_class_names_stay_text(run, pair, tmp_path):
 
 def test_a_confidence_cut_cannot_flatter_a_map(run, pair):
     full, cut = (
-        run("assess", INPUT=run("transferclassify", **pair.inputs, MIN_CONFIDENCE=least)["OUTPUT"], REFERENCE=pair.reference)
+        run(
+            "assess",
+            INPUT=run("transferclassify", **pair.inputs, MIN_CONFIDENCE=least)["OUTPUT"],
+            REFERENCE=pair.reference,
+        )
         for least in (0, 0.9)
     )
     assert cut["COVERAGE"] < full["COVERAGE"] == 1 and cut["OVERALL_ACCURACY"] <= full["OVERALL_ACCURACY"]
@@ -213,18 +255,30 @@ def test_compare_ranks_everything_and_needs_held_out_pixels(run, pair, tmp_path)
     results = run("compare", **pair.inputs, REFERENCE=pair.reference, TABLE=table, REPORT=str(tmp_path / "r.html"))
     rows = list(csv.DictReader(Path(table).read_text().splitlines()))
     methods = {"lssvm", "quadratic", "fredholm", "wishart"}
-    assert {row["method"] for row in rows} == methods | {"svm-st", "fred-st", "dtmkl-f", "source-only", "target-only", "pooled"}
+    assert {row["method"] for row in rows} == methods | {
+        "svm-st",
+        "fred-st",
+        "dtmkl-f",
+        "source-only",
+        "target-only",
+        "pooled",
+    }
     scores = [round(float(row["balanced accuracy"]), 9) for row in rows]
     assert scores == sorted(scores, reverse=True) and scores[0] > 0.95
     assert results["BEST_METHOD"] == next(row["method"] for row in rows if row["method"] in methods)
-    for extra, message in (({}, "too few target polygons"), ({"REFERENCE": pair.inputs["TARGET_POLYGONS"]}, "lies on the training")):
+    for extra, message in (
+        ({}, "too few target polygons"),
+        ({"REFERENCE": pair.inputs["TARGET_POLYGONS"]}, "lies on the training"),
+    ):
         with pytest.raises(QgsProcessingException, match=message):
             run("compare", **pair.inputs, **extra, TABLE=table)
 
 
 def test_compare_holds_out_polygons_without_a_reference(run, tmp_path):
     scene = files.write_tiff(tmp_path / "one.tif", files.t3_bands(toy.c3(0, np.ones_like(toy.WIDE_TRUTH))))
-    table = run("compare", TARGET_RASTER=str(scene), TARGET_POLYGONS=layer_of(toy.far_apart()), TABLE="TEMPORARY_OUTPUT")["TABLE"]
+    table = run(
+        "compare", TARGET_RASTER=str(scene), TARGET_POLYGONS=layer_of(toy.far_apart()), TABLE="TEMPORARY_OUTPUT"
+    )["TABLE"]
     scores = [float(row["balanced accuracy"]) for row in csv.DictReader(Path(table).read_text().splitlines())]
     assert len(scores) == 7 and max(scores) < 0.7  # the classes mean nothing
 
@@ -247,11 +301,24 @@ def test_import_then_paint(run, tmp_path):
     assert looked.endswith(".tif") and toy.read(looked).shape == (9, 24, 56)
 
 
+def test_a_blank_cell_in_batch_mode_loads_nothing(processing, pair, tmp_path):
+    context, path = QgsProcessingContext(), str(tmp_path / "map.tif")
+    outputs = {
+        n: QgsProcessingOutputLayerDefinition(p, QgsProject.instance())
+        for n, p in (("OUTPUT", path), ("CONFIDENCE", ""))
+    }
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("polsar:transferclassify")
+    assert algorithm.run(pair.inputs | outputs, context, QgsProcessingFeedback())[1]
+    assert list(context.layersToLoadOnCompletion()) == [path]
+
+
 def test_two_runs_at_once(mapped, pair, tmp_path):
     jobs = []
     for name in ("a.tif", "b.tif"):
         algorithm = QgsApplication.processingRegistry().createAlgorithmById("polsar:transferclassify")
-        jobs.append((algorithm, pair.inputs | {"OUTPUT": str(tmp_path / name)}, QgsProcessingContext(), QgsProcessingFeedback()))
+        jobs.append(
+            (algorithm, pair.inputs | {"OUTPUT": str(tmp_path / name)}, QgsProcessingContext(), QgsProcessingFeedback())
+        )
         assert algorithm.prepare(*jobs[-1][1:])
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(lambda job: job[0].runPrepared(*job[1:]), jobs))
@@ -271,7 +338,10 @@ def test_an_input_is_never_overwritten(run, pair, tmp_path, victim):
     copy = Path(shutil.copy(pair.inputs[victim], tmp_path / ("in.tif" if "RASTER" in victim else "in.json")))
     before = copy.read_bytes()
     with pytest.raises(QgsProcessingException, match="also an input"):
-        run("transferclassify", **pair.inputs | {victim: str(copy), "OUTPUT" if "RASTER" in victim else "MODEL": str(copy)})
+        run(
+            "transferclassify",
+            **pair.inputs | {victim: str(copy), "OUTPUT" if "RASTER" in victim else "MODEL": str(copy)},
+        )
     assert copy.read_bytes() == before
 
 

@@ -51,11 +51,19 @@ def test_the_shipped_graph(qgis, pair, tmp_path):
 
 
 def test_one_job_per_extent(qgis, pair, tmp_path):
-    model = qgis.run("polsar:train", **pair.inputs, METHOD="fredholm", MODEL=tmp_path / "model.json")["results"]["MODEL"]
+    model = qgis.run("polsar:train", **pair.inputs, METHOD="fredholm", MODEL=tmp_path / "model.json")["results"][
+        "MODEL"
+    ]
     parts = []
     for left, right in ((0, 112), (0, 51), (51, 112)):
         (west, north), (east, south) = toy.AFFINE * (left, 0), toy.AFFINE * (right, 96)
-        qgis.run("polsar:classify", INPUT=pair.target, MODEL=model, EXTENT=f"{west},{east},{south},{north}", OUTPUT=tmp_path / "part.tif")
+        qgis.run(
+            "polsar:classify",
+            INPUT=pair.target,
+            MODEL=model,
+            EXTENT=f"{west},{east},{south},{north}",
+            OUTPUT=tmp_path / "part.tif",
+        )
         parts.append(toy.read(tmp_path / "part.tif"))
     assert np.array_equal(np.hstack(parts[1:]), parts[0])
 
@@ -64,14 +72,22 @@ def test_one_job_per_extent(qgis, pair, tmp_path):
     ("change", "words"),
     [
         (lambda f: {"TARGET_FIELD": "kind"}, "no field 'kind' in the target polygons: set TARGET_FIELD"),
-        (lambda f: {"TARGET_POLYGONS": toy.write_geojson(f / "a.json", toy.squares(offsets=[(500, 0)]))}, "lies on target.tif: check"),
-        (lambda f: {"TARGET_POLYGONS": toy.write_geojson(f / "a.json", toy.squares(["a"]))}, "one class only, 'a': draw"),
+        (
+            lambda f: {"TARGET_POLYGONS": toy.write_geojson(f / "a.json", toy.squares(offsets=[(500, 0)]))},
+            "lies on target.tif: check",
+        ),
+        (
+            lambda f: {"TARGET_POLYGONS": toy.write_geojson(f / "a.json", toy.squares(["a"]))},
+            "one class only, 'a': draw",
+        ),
         (lambda f: {"TARGET_RASTER": files.write_tiff(f / "dem.tif", {"height": toy.TRUTH.astype("f4")})}, "dem.tif"),
         (lambda f: {"OUTPUT": f / "missing" / "map.tif"}, "writable folder"),
     ],
     ids=["field", "off the raster", "one class", "not polarimetric", "unwritable"],
 )
 def test_mistakes_fail_with_one_sentence(qgis, pair, tmp_path, change, words):
-    finished = qgis.call(qgis.command("polsar:transferclassify", **pair.inputs | {"OUTPUT": tmp_path / "map.tif"} | change(tmp_path)))
+    finished = qgis.call(
+        qgis.command("polsar:transferclassify", **pair.inputs | {"OUTPUT": tmp_path / "map.tif"} | change(tmp_path))
+    )
     assert finished.returncode and words in finished.stderr and "Traceback" not in finished.stderr
     assert not (tmp_path / "map.tif").exists()

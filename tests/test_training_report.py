@@ -27,7 +27,9 @@ def test_it_opens_with_a_held_out_verdict_and_is_self_contained(method, wide, pa
     assert re.findall(r'(?:src|href)="(.{10})', page) == ["data:image"] * 2
 
 
-@pytest.mark.parametrize("polygons", [toy.squares(), toy.squares(offsets=[(10, 10), (10, 20)])], ids=["one", "neighbours"])
+@pytest.mark.parametrize(
+    "polygons", [toy.squares(), toy.squares(offsets=[(10, 10), (10, 20)])], ids=["one", "neighbours"]
+)
 def test_too_few_polygons_give_no_accuracy(polygons, pair, tmp_path):
     page, verdict = report(tmp_path, pair.target, polygons, pair.source, toy.many())
     assert "cannot be told" in verdict and "%" not in verdict and "Balanced accuracy" not in page

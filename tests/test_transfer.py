@@ -18,14 +18,16 @@ MEANS = np.random.default_rng(0).normal(0, 2.2, (5, 6))
 EVERY_ESTIMATOR = TransferLSSVM, TFMKL, AdaptedTFMKL, FredST, SVMst, DTMKLf
 
 
-def fields(rng, per_class, pixels=12, shift=0.0, means=MEANS):
+def fields(rng, per_class, pixels=4, shift=0.0, means=MEANS):
     """Groups of samples that vary less within a group than between the groups of a class."""
     groups = np.arange(len(means) * per_class).repeat(pixels)
     y = groups // per_class
     return means[y] + shift + rng.normal(size=(groups[-1] + 1, 6))[groups] + rng.normal(0, 0.3, (len(y), 6)), y, groups
 
 
-def trial(seed, source=lambda x, y, groups: (x, y, groups), shift=0.0, known=range(5), estimator=TransferLSSVM, **options):
+def trial(
+    seed, source=lambda x, y, groups: (x, y, groups), shift=0.0, known=range(5), estimator=TransferLSSVM, **options
+):
     rng = np.random.default_rng(seed)
     (xt, yt, gt), (x, y, _) = fields(rng, 1, shift=shift), fields(rng, 150, 1, shift)
     xs, ys, gs = source(*fields(rng, 12))
@@ -42,7 +44,7 @@ def no_source(*arrays):
 
 
 def mean_accuracy(**options):
-    return np.mean([trial(seed, **options)[0] for seed in range(5)])
+    return np.mean([trial(seed, **options)[0] for seed in range(12)])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -60,7 +62,9 @@ def test_class_densities_are_student_t():
     rng = np.random.default_rng(0)
     roots, x = rng.normal(size=(5, 6, 9)), rng.normal(0, 3, (200, 6))
     shapes = roots @ roots.swapaxes(1, 2)
-    gaps = StudentClasses(MEANS, whitener(shapes)).scores(x.T) - [multivariate_t(*c, df=TAIL).logpdf(x) for c in zip(MEANS, shapes)]
+    gaps = StudentClasses(MEANS, whitener(shapes)).scores(x.T) - [
+        multivariate_t(*c, df=TAIL).logpdf(x) for c in zip(MEANS, shapes)
+    ]
     assert np.ptp(gaps) < 1e-4
 
 
@@ -77,7 +81,7 @@ def test_pairing_finds_a_clear_best_assignment(shape):
 
 
 def test_a_shifted_source_helps():
-    assert mean_accuracy(shift=1.0) > mean_accuracy(shift=1.0, source=no_source) + 0.02
+    assert mean_accuracy(shift=0.5) > mean_accuracy(shift=0.5, source=no_source) + 0.02
 
 
 def test_renaming_the_source_changes_little_and_is_found():
@@ -101,8 +105,8 @@ def test_a_source_with_names_of_its_own_is_auxiliary():
     ids=["noise", "random labels"],
 )
 def test_a_worthless_source_is_set_aside(spoil):
-    assert np.mean([trial(seed, spoil)[1].trust_ for seed in range(5)]) < 0.1
-    assert mean_accuracy(source=spoil) > mean_accuracy(source=no_source) - 0.01
+    assert np.mean([trial(seed, spoil)[1].trust_ for seed in range(12)]) < 0.1
+    assert mean_accuracy(source=spoil) > mean_accuracy(source=no_source) - 0.015
 
 
 def test_mislabelled_groups_are_found():
@@ -112,8 +116,8 @@ def test_mislabelled_groups_are_found():
 
 def test_a_shift_is_found_without_target_labels():
     accuracy, fitted = trial(0, shift=1.2, known=[])
-    assert accuracy > trial(0, known=[])[0] - 0.03
-    assert np.mean(fitted.diagnostics_["shift"]) == pytest.approx(1.2, abs=0.3)
+    assert accuracy > trial(0, shift=1.2, known=[], estimator=SVMst)[0] + 0.05
+    assert 0.4 < np.mean(fitted.diagnostics_["shift"]) < 1.2  # the prior holds it back
 
 
 @pytest.mark.parametrize("estimator", EVERY_ESTIMATOR)

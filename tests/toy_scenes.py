@@ -59,12 +59,16 @@ def write_geojson(path, items):
 def write_pair(folder):
     inputs = {
         "SOURCE_RASTER": str(files.write_tiff(folder / "source.tif", files.t3_bands(c3(0)))),
-        "TARGET_RASTER": str(files.write_tiff(folder / "target.tif", files.real_bands(c3(1, gains=(1.3, 1.5, 1.2)), "C"))),
+        "TARGET_RASTER": str(
+            files.write_tiff(folder / "target.tif", files.real_bands(c3(1, gains=(1.3, 1.5, 1.2)), "C"))
+        ),
         "SOURCE_POLYGONS": write_geojson(folder / "source.geojson", many()),
         "TARGET_POLYGONS": write_geojson(folder / "target.geojson", squares()),
     }
     reference = write_geojson(folder / "reference.geojson", whole_fields())
-    return SimpleNamespace(inputs=inputs, source=inputs["SOURCE_RASTER"], target=inputs["TARGET_RASTER"], reference=reference)
+    return SimpleNamespace(
+        inputs=inputs, source=inputs["SOURCE_RASTER"], target=inputs["TARGET_RASTER"], reference=reference
+    )
 
 
 def read(path):

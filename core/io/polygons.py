@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from ..wording import counted
 from .classes import MAX_CLASSES, Key, Look, class_key, sorted_keys
 from .grid import Grid
 from .spans import Spans, rasterise
+
+_GDAL_PIXELS = 0, 1, 0, 0, 0, 1  # where GDAL's Polygonize puts a raster that has no map grid
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,10 @@ def _rasterise(polygons: Polygons, geometries: Sequence[Any], grid: Grid, raster
         raise InputError(f"There are no features in {polygons.name}: draw some, or check the selection and filter.")
     spans, features = rasterise(geometries, grid)
     if not len(spans):
-        raise InputError(f"None of {polygons.name} lies on {raster}: check the choice of layers and their CRSs.")
+        cure = "check the choice of layers and their CRSs"
+        if not grid.is_georeferenced and len(rasterise(geometries, replace(grid, transform=_GDAL_PIXELS))[0]):
+            cure = "it has no map grid and QGIS draws it below y = 0, so mirror them (Affine transform, y scale -1)"
+        raise InputError(f"None of {polygons.name} lies on {raster}: {cure}.")
     return spans, features
 
 

@@ -84,7 +84,7 @@ def adapt(data: TrainingSet, generators: np.ndarray | None, resolution: float | 
             weight = labels[row, number] * (1 - target_share[number]) / len(members)
             moved = Domain(members.x + moves[row, number], np.full(len(members), number), members.groups)
             parts.append((moved, np.full(len(members), weight)))
-        reliance = 1.0 if alone.any() else trust * (trust > _LEAST_LABEL)
+        reliance = max(trust * (trust > _LEAST_LABEL), alone.sum() / count)
         within = reliance * _source_within(source, guess) + (1 - reliance) * within
 
     samples = Domain.joined([part for part, _ in parts])

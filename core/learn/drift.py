@@ -26,7 +26,11 @@ class Sketch:
         centres, _ = k_means(x, min(_CENTRES, len(x) // 20 + 1), np.random.default_rng(0), passes=4)
         white = whitener(shrunk(scatter(x - centres[squared_distances(x, centres).argmin(1)]), 0.05))
         centres = centres @ white.T
-        return cls(white, centres, float(np.quantile(squared_distances(x @ white.T, centres).min(1), _COVERED, method="higher")))
+        return cls(
+            white,
+            centres,
+            float(np.quantile(squared_distances(x @ white.T, centres).min(1), _COVERED, method="higher")),
+        )
 
     def drift(self, x: np.ndarray) -> float:
         """From 0, if as many samples are covered as of the sketched set, to 1, if none is."""

@@ -21,7 +21,7 @@ _DISTORTION_SIZES = 0, 1, 4, 30  # times the typical one
 _CLASS_CHANGES = 0.1, 1.1, 4.1  # variances, in units of the source's within-class covariance
 _RELATED = 0.9  # the prior chance that one pair of classes follows the hypothesis
 _RENAMING_DOUBT = 2  # log odds against names that mislead
-_PROOF = 1  # the log evidence per class at which the source is half trusted
+_PROOF = 0.3  # the log evidence per class at which the source is half trusted
 _PASSES = 6
 
 

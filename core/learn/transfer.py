@@ -94,6 +94,8 @@ def _self_labelled(adapted: Adaptation, rounds: int, feedback: Feedback) -> tupl
     size, count = x.shape[1], len(adapted.samples.classes)
     samples, weights = adapted.samples, adapted.weights
     shares, worth = np.bincount(samples.y, weights), _UNLABELLED_WORTH * _scarcity(adapted)
+    # A class that rests on a distrusted source keeps only the ground that it fits as it is.
+    credit = np.where(np.bincount(samples.y, ~adapted.is_source) > 0, 1, adapted.trust)
     clouds = StudentClasses.fit(samples, weights, _POOLING * np.eye(size), 1 - _POOLING)
     for _ in range(rounds):
         feedback.check()
@@ -101,7 +103,7 @@ def _self_labelled(adapted: Adaptation, rounds: int, feedback: Feedback) -> tupl
         guesses = clouds.log_densities(distances).argmax(0)
         nearness = (1 + distances[guesses, np.arange(len(x))] / (size * _REACH)) ** -2
         # The 10 keeps a class that found only a few samples from resting on them.
-        guessed = shares[guesses] * nearness / (np.bincount(guesses, nearness) + 10)[guesses]
+        guessed = (credit * shares)[guesses] * nearness / (np.bincount(guesses, nearness) + 10)[guesses]
         samples = Domain.joined([adapted.samples, Domain(x, guesses, np.zeros_like(guesses))])
         mixed = samples.balanced_weights(np.r_[adapted.weights, worth * guessed])
         weights = mixed * count * shares[samples.y]

@@ -81,7 +81,7 @@ def _cell(value: object, form: str, total: float) -> str:
     if not isinstance(value, (int, float)):
         return f'<td class="text">{escape(str(value))}</td>'
     tint = (
-        f' style="background:rgba({"43,108,163" if value > 0 else "200,90,40"},{0.55 * abs(value) / total:.2f})"'
+        f' style="background:rgba({"43,108,163" if value > 0 else "200,90,40"},{0.55 * abs(value) / max(total, 1):.2f})"'
         if total
         else ""
     )

@@ -115,7 +115,10 @@ def _confusion(training: Training) -> Iterator[str]:
         return
     truth, predicted = np.searchsorted(task.mapped, [held_out.truth, held_out.predicted])
     names = [task.names[number] for number in task.mapped]
-    yield paragraph("Pixels drawn from target polygons, each scored by a model that was trained without that polygon.")
+    yield paragraph(
+        "Pixels drawn from target polygons, each scored by a model that was trained without that polygon. "
+        "Polygons are usually drawn on easy ground, so expect the whole map to do worse, above all along edges."
+    )
     yield table(confusion_table(names, Confusion.of(truth, predicted, len(names))), shaded=True)
 
 

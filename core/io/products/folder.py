@@ -45,7 +45,7 @@ def open_folder(folder: str, chosen: str = "") -> Product:
     files = [file for file, member in members.items() if not chosen or member == members[chosen]]
     masks = [file for file in listing if file.lower() in (MASK_NAME + extension for extension in EXTENSIONS)]
     parts = {file: _open_element(folder, file, listing) for file in (files + masks[:1] if files else [])}
-    name = "/".join(PurePath(folder + chosen).parts[-2:])
+    name = "/".join(PurePath(folder + chosen).parts[-3:])  # the folder's own name is often just T3
     product = join(name, list(parts.values()), [folder + file for file in listing if file.lower() == CONFIG])
     product.unopened = [file for file in listing if PurePath(file).suffix.lower() in EXTENSIONS and file not in parts]
     is_layer = chosen and parts[chosen].bands[0].source
