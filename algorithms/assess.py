@@ -40,9 +40,7 @@ class Assess(PolsarAlgorithm):
                 "SAMPLING",
                 tr("How the reference was chosen"),
                 SAMPLINGS,
-                tr(
-                    "purposive: picked by eye. random: at random over the map. stratified: at random in each mapped class."
-                ),
+                tr("purposive: by eye. random: at random over the map. stratified: at random in each mapped class."),
             ),
             parameters.file_output("MATRIX", tr("Confusion matrix"), "csv", tr("Reference in rows, map in columns.")),
             parameters.file_output("CLASS_TABLE", tr("Class table"), "csv", tr("Each class's accuracies and areas.")),

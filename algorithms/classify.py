@@ -13,7 +13,7 @@ from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr
 from .run import Run
-from .styling import from_style_file
+from .styling import as_class_map
 
 
 class Classify(PolsarAlgorithm):
@@ -42,6 +42,6 @@ class Classify(PolsarAlgorithm):
         ]
 
     def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
-        files = MapFiles(run.required_path("OUTPUT", from_style_file), run.path("CONFIDENCE"), run.path("SCORES"))
+        files = MapFiles(run.required_path("OUTPUT", as_class_map), run.path("CONFIDENCE"), run.path("SCORES"))
         model, scene, options = load_model(run.file("MODEL")), run.scene("INPUT"), run.map_options("INPUT")
         return {"DRIFT": run_classification(model, scene, files, options, run.threads, feedback, run.file("MODEL"))}

@@ -22,9 +22,9 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QCoreApplication
 
-from ..core.classify import MAX_SMOOTHING
 from ..core.io.products import LAYOUTS, UNITS
 from ..core.learn.quadratic import LABELS
+from ..core.map_options import MAX_SMOOTHING
 from ..core.methods import MAX_WINDOW, METHODS
 
 AUTOMATIC = "auto"

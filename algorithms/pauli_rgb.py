@@ -7,7 +7,7 @@ from typing import Any
 from ..core.feedback import Feedback
 from ..core.jobs import check_geotiffs
 from ..core.pauli import write_pauli
-from ..core.training_data import describe_scene
+from ..core.task import describe_scene
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr

@@ -16,8 +16,6 @@ from .suggest import Suggest
 from .train import Train
 from .transfer_classify import TransferClassify
 
-_RASTER_FORMATS = [("GTiff", "tif"), ("GTiff", "tiff"), ("VRT", "vrt")]
-
 
 class PolsarProvider(QgsProcessingProvider):
     def id(self) -> str:
@@ -34,8 +32,4 @@ class PolsarProvider(QgsProcessingProvider):
             self.addAlgorithm(kind())
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
-        return [extension for _, extension in _RASTER_FORMATS]
-
-    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
-        """QGIS 4 asks for this instead."""
-        return _RASTER_FORMATS
+        return ["tif", "tiff", "vrt"]  # QGIS 4 does not ask, and the algorithms then refuse other formats themselves

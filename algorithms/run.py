@@ -15,15 +15,15 @@ from qgis.core import (
     QgsProcessingOutputLayerDefinition,
 )
 
-from ..core.classify import MapOptions
 from ..core.errors import InputError
 from ..core.io.atomic import check_outputs
 from ..core.io.grid import Grid
 from ..core.io.polygons import Polygons
 from ..core.io.products import open_scene
 from ..core.io.scene import Scene
+from ..core.map_options import MapOptions
 from ..core.methods import Settings
-from ..core.training_data import Inputs
+from ..core.task import Inputs
 from .layers import PolygonLayer, RasterLayer, is_given
 from .parameters import AUTOMATIC
 from .styling import Style, style_when_loaded
@@ -139,7 +139,9 @@ class Run:
         """In the CRS of the raster parameter, with the classes of the field parameter."""
         if name not in self._layers:
             return None
-        return self._layers[name].read(field and (field, self.text(field)), self.rasters[raster].crs, self._context)
+        return self._layers[name].read(
+            (field, self.text(field)) if field else None, self.rasters[raster].crs, self._context
+        )
 
     def required_polygons(self, name: str, field: str, raster: str) -> Polygons:
         return _required(name, self.polygons(name, field, raster))

@@ -10,12 +10,16 @@ from qgis.core import (
     QgsFillSymbol,
     QgsMapLayer,
     QgsMultiBandColorRenderer,
+    QgsPalettedRasterRenderer,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
     QgsRendererCategory,
     QgsSingleSymbolRenderer,
 )
+from qgis.PyQt.QtGui import QColor
+
+from ..core.io.class_map import ClassMap
 
 Style = Callable[[QgsMapLayer], None]
 
@@ -41,8 +45,11 @@ def style_when_loaded(destination: str, style: Style, context: QgsProcessingCont
         context.layerToLoadOnCompletionDetails(destination).setPostProcessor(_stylers[-1])
 
 
-def from_style_file(layer: QgsMapLayer) -> None:
-    layer.loadDefaultStyle()
+def as_class_map(layer: QgsMapLayer) -> None:
+    entries = [
+        QgsPalettedRasterRenderer.Class(c.code, QColor(c.colour), c.name) for c in ClassMap.open(layer.source()).stored
+    ]
+    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, entries))
 
 
 def as_pauli(layer: QgsMapLayer) -> None:

@@ -10,7 +10,7 @@ from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr
 from .run import Run
-from .styling import from_style_file
+from .styling import as_class_map
 from .train import training_figures, training_results
 
 
@@ -41,7 +41,7 @@ class TransferClassify(PolsarAlgorithm):
 
     def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
         mapping = (
-            MapFiles(run.required_path("OUTPUT", from_style_file), run.path("CONFIDENCE")),
+            MapFiles(run.required_path("OUTPUT", as_class_map), run.path("CONFIDENCE")),
             run.map_options("TARGET_RASTER"),
         )
         files = run.path("MODEL"), run.path("REPORT")

@@ -25,8 +25,8 @@ from polsar_transfer.core.io.scene import Scene, array_scene
 from polsar_transfer.core.io.window import Window
 from polsar_transfer.core.methods import Settings
 from polsar_transfer.core.model import Model
+from polsar_transfer.core.task import Inputs
 from polsar_transfer.core.train import train
-from polsar_transfer.core.training_data import Inputs
 from tools.run import CACHE
 
 gdal.UseExceptions()

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from polsar_transfer.core.classify import MapOptions
 from polsar_transfer.core.io.spans import rasterise
+from polsar_transfer.core.map_options import MapOptions
 from polsar_transfer.core.suggest import suggest
 
 from .common import QUIET, SuiteTask, accuracy, arguments, fit, print_header, print_row, suite_tasks, traced, with_error

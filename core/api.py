@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .classify import MapOptions, fitted_scene, map_in_memory
+from .classify import fitted_scene, map_in_memory
 from .errors import InputError
 from .feedback import DEFAULT_FEEDBACK
 from .io.atomic import PathLike, staged_outputs
@@ -17,10 +17,11 @@ from .io.polygons import Polygons
 from .io.products import open_scene
 from .io.scene import Scene, array_scene
 from .jobs import MapFiles, run_classification, run_training
+from .map_options import MapOptions
 from .methods import Settings
 from .model import Model
 from .model_file import load_model, model_text
-from .training_data import Inputs
+from .task import Inputs
 
 __all__ = ["classify", "classify_array", "load_model", "save_model", "train"]
 

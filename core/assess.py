@@ -36,7 +36,7 @@ def assess(class_map: ClassMap, reference: Polygons, sampling: str | None, feedb
     labels = labelled_pixels(reference, class_map.grid, raster, feedback)
     (polygons, codes, pixels), mapped, areas = _tally(class_map, labels, feedback)
 
-    key_of = {code: class_map.key(code, labels.keys) for code in {*mapped, *class_map.keys}}
+    key_of = {code: class_map.key(code, labels.keys) for code in {*mapped, *(entry.code for entry in class_map.stored)}}
     names = {key: look.name for key, look in labels.looks.items()}
     if mapped and not set(names) & set(key_of.values()):
         shown = ", ".join(class_map.names.get(code, str(code)) for code in sorted(key_of)[:5])

@@ -2,53 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from math import isqrt
+from math import isqrt, prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .errors import InputError
 from .feedback import DEFAULT_FEEDBACK, Feedback
 from .io.class_raster import class_raster_writer, code_table
 from .io.geotiff import BLOCK, GeoTiffWriter
-from .io.polygons import Polygons, covered_pixels
 from .io.scene import Scene
-from .io.spans import Spans
 from .io.window import Window
+from .map_options import Area, MapOptions
 from .model import Model
 from .parallel import map_in_order, thread_count
 from .polsar.interpolation import interpolated, winners
 from .survey import survey
 
-MAX_SMOOTHING = 255
 LARGE_DRIFT = 0.4
 _TILE_VALUES = 12_000_000  # features and probabilities in one tile, which sets the memory and the wait for a cancel
 _LARGEST_TILE = 2_000_000  # pixels
-
-
-@dataclass(frozen=True)
-class MapOptions:
-    """`extent` is (west, south, east, north) in the scene's CRS. `smoothing` is None for the method's own."""
-
-    extent: tuple[float, float, float, float] | None = None
-    mask: Polygons | None = None
-    smoothing: int | None = None
-    min_confidence: float = 0
-
-    def __post_init__(self) -> None:
-        if not 0 <= (self.smoothing or 0) <= MAX_SMOOTHING:
-            raise InputError(f"SMOOTHING is {self.smoothing}: use a size from 0 to {MAX_SMOOTHING} pixels.")
-        if not 0 <= self.min_confidence <= 1:
-            raise InputError(f"MIN_CONFIDENCE is {self.min_confidence}: use a probability from 0 to 1.")
-
-    def area(self, scene: Scene) -> Area:
-        window = scene.grid.window if self.extent is None else _extent_window(scene, self.extent)
-        if window.is_empty:
-            raise InputError(f"EXTENT does not cover any pixel of {scene.name}: check it and its CRS.")
-        return Area(window, self.mask and covered_pixels(self.mask, scene.grid, scene.name))
 
 
 class MapTile(NamedTuple):
@@ -57,23 +32,6 @@ class MapTile(NamedTuple):
     codes: np.ndarray
     confidence: np.ndarray | None
     scores: np.ndarray | None
-
-
-@dataclass(frozen=True)
-class Area:
-    """The part of a scene to work on."""
-
-    window: Window
-    mask: Spans | None
-
-    def needed(self, tile: Window) -> tuple[Window, np.ndarray | None]:
-        """The part of a tile that holds its unmasked pixels, which may be empty, and those pixels."""
-        if self.mask is None:
-            return tile, None
-        wanted = self.mask.paint(tile) >= 0
-        rows, columns = np.flatnonzero(wanted.any(1)) + tile.top, np.flatnonzero(wanted.any(0)) + tile.left
-        part = Window(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1) if len(rows) else Window(0, 0, 0, 0)
-        return part, wanted
 
 
 @dataclass(frozen=True)
@@ -121,7 +79,9 @@ class Mapper:
         codes[~kept] = table[-1]
         return MapTile(codes, confidence if self.with_confidence else None, scores)
 
-    def tiles(self, area: Area, threads: int | None, feedback: Feedback) -> Iterator[tuple[Window, MapTile]]:
+    def tiles(
+        self, area: Area, threads: int | None, feedback: Feedback
+    ) -> Generator[tuple[Window, MapTile], None, None]:
         """Each tile of the area, with its place in the area's own rows and columns."""
 
         def work(window: Window) -> tuple[Window, MapTile]:
@@ -130,7 +90,7 @@ class Mapper:
             if wanted is not None and not part.is_empty:
                 place = (..., *part.within(window))
                 for whole, values in zip(tile, self.tile(part, feedback)):
-                    if whole is not None:
+                    if whole is not None and values is not None:
                         np.copyto(whole[place], values, where=wanted[place])
             rows, columns = window.within(area.window)
             return Window(rows.start, columns.start, rows.stop, columns.stop), tile
@@ -141,7 +101,7 @@ class Mapper:
         """Large tiles waste little on their halos, but every thread must have one."""
         features, count = self.model.features, len(self.model.classes)
         per_pixel = (features.size + count) / features.cell**2 + count * self.with_scores
-        pixels = min(_TILE_VALUES / per_pixel, np.prod(window.shape) / thread_count(threads), _LARGEST_TILE)
+        pixels = min(_TILE_VALUES / per_pixel, prod(window.shape) / thread_count(threads), _LARGEST_TILE)
         blocks = max(round(pixels / BLOCK**2), 1)
         return isqrt(blocks) * BLOCK, blocks // isqrt(blocks) * BLOCK
 
@@ -194,14 +154,3 @@ def map_in_memory(
     for window, tile in mapper.tiles(area, threads, feedback):
         codes[window.top : window.bottom, window.left : window.right] = tile.codes
     return codes
-
-
-def _extent_window(scene: Scene, extent: tuple[float, float, float, float]) -> Window:
-    """The pixels whose centres the extent's box holds, so that extents which touch share none and miss none."""
-    west, south, east, north = extent
-    outline = [(x, y) for x in np.linspace(west, east, 9) for y in np.linspace(south, north, 9)]
-    pixels = scene.grid.to_pixels(np.array(outline))
-    if not np.isfinite(pixels).all():
-        raise InputError(f"EXTENT cannot be placed on {scene.name}: check it and its CRS.")
-    (left, top), (right, bottom) = (np.ceil(edge.round(4) - 0.5).tolist() for edge in (pixels.min(0), pixels.max(0)))
-    return Window(int(top), int(left), int(bottom), int(right)).clipped(scene.grid.window)

@@ -18,8 +18,9 @@ from .learn.estimator import Domain, Estimator
 from .learn.fredholm import DTMKLf, FredST, SVMst
 from .methods import METHODS, Settings
 from .sampling import draw_pixels, read_at
+from .task import Inputs, Task, pose_task
 from .train import fitter
-from .training_data import Inputs, Task, TrainingData, pose_task, sample_task
+from .training_data import TrainingData, sample_task
 from .validation import Fit, HeldOut, cross_validate, make_folds
 
 _TEST_PIXELS = 300  # of each class

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from .api import Hints
-from .classify import MapOptions, map_in_memory
+from .classify import map_in_memory
 from .errors import InputError
 from .feedback import DEFAULT_FEEDBACK
 from .io.class_raster import code_table
 from .io.scene import array_scene
+from .map_options import MapOptions
 from .model import Model
 
 

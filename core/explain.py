@@ -9,7 +9,8 @@ import numpy as np
 from .feedback import Feedback
 from .model import Model
 from .polsar.signatures import gains_in_decibels
-from .training_data import Task, TrainingData
+from .task import Task
+from .training_data import TrainingData
 from .validation import NEIGHBOURHOOD, HeldOut
 from .wording import counted
 
@@ -68,7 +69,7 @@ def findings(model: Model, task: Task, data: TrainingData) -> Iterator[str]:
         weights = ", ".join(f"{weight:.2f}" for weight in found["kernel_weights"])
         yield f"Kernel weights, from the widest kernel to the narrowest: {weights}."
         if found["mmd_before"]:
-            yield f"Distance between the scenes (MMD): {found['mmd_before']:.3f} before learning, {found['mmd_after']:.3f} after."
+            yield "Distance between the scenes (MMD): {mmd_before:.3f} before, {mmd_after:.3f} after.".format(**found)
         outcome = "converged" if found["converged"] else "stopped without converging"
         steps, (first, *_), last = len(found["objective"]) - 1, found["objective"], found["objective"][-1]
         yield f"The search {outcome} after {counted(steps, 'step')}; its objective went from {first:.4g} to {last:.4g}."
@@ -108,7 +109,7 @@ def _trust(model: Model) -> str:
 
 def _adaptation(model: Model, task: Task, data: TrainingData) -> Iterator[str]:
     if model.trust <= 0.2 and len(alone := np.setdiff1d(task.mapped, data.target.classes)):
-        yield f"So doubt the classes that rest on it ({listed(task, alone)}): draw them on the target, or set CLASSES=target."
+        yield f"So doubt what rests on it ({listed(task, alone)}): draw these on the target, or set CLASSES=target."
     mode, labels = model.features.mode, np.array(model.findings["source_labels"])
     gains = gains_in_decibels(np.array(model.findings["shift"]), mode)
     if labels.max() > 0.2 and np.abs(gains).max() > 0.2:
@@ -127,7 +128,7 @@ def _adaptation(model: Model, task: Task, data: TrainingData) -> Iterator[str]:
 
 def _optimised_labels(model: Model, task: Task, data: TrainingData) -> Iterator[str]:
     found = model.findings
-    yield f"Forecast error: {found['forecast_error']:.1%} per pixel. It comes from theory, and is not a measured accuracy."
+    yield f"Forecast error: {found['forecast_error']:.1%} per pixel. This is theory, not a measured accuracy."
     labels, thresholds = named_labels(model, task, data)
     for name, threshold in thresholds.items():
         values = ", ".join(f"{row} {label:+.2f}" for row, label in labels[name].items())

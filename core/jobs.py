@@ -9,22 +9,24 @@ from pathlib import Path
 from typing import Any
 
 from .assess import Assessment, assess
-from .classify import MapOptions, fitted_scene, write_map
+from .classify import fitted_scene, write_map
 from .compare import Comparison, compare
 from .errors import InputError
 from .feedback import Feedback
 from .io.atomic import PathLike, check_outputs, staged_outputs
 from .io.class_map import ClassMap
+from .io.class_raster import write_style
 from .io.polygons import Polygons
 from .io.scene import Scene
+from .map_options import MapOptions
 from .methods import Settings
 from .model import Model
 from .model_file import model_text
 from .report.results import assessment_report, comparison_report
 from .report.tables import class_table, confusion_table, ranking_table, write_csv
 from .report.training import training_report
+from .task import Inputs, describe_scene
 from .train import Training, train
-from .training_data import Inputs, describe_scene
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ def run_training(
             write_map(
                 model, training.task.target.scene, area, mapping[1], staged_maps, threads, feedback.part(share, 1)
             )
+            write_style(staged_maps[0], mapping[0].classes, model.classes)
         feedback.advance(1)
     return training
 
@@ -91,6 +94,7 @@ def run_classification(
         describe_scene("Input", scene, feedback)
         scene, drift = fitted_scene(model, scene, threads, feedback)
         write_map(model, scene, area, options, staged, threads, feedback)
+        write_style(staged[0], files.classes, model.classes)
     return drift
 
 

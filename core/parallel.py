@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Callable, TypeVar
 
@@ -21,7 +21,7 @@ def thread_count(limit: int | None) -> int:
 
 def map_in_order(
     work: Callable[[Item], Result], items: Sequence[Item], threads: int | None, feedback: Feedback
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield `work(item)` for each item, with progress and cancelling.
 
     Only a few results wait at a time, so a slow consumer does not fill the memory.

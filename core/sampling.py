@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -112,12 +113,12 @@ def read_at(
 
 def _cheapest_windows(
     cells: np.ndarray, members: np.ndarray, features: Features
-) -> tuple[float, list[tuple[Window, np.ndarray]]]:
+) -> tuple[int, list[tuple[Window, np.ndarray]]]:
     """One window round all the members, or else the best windows for each half, with the pixels that they cost."""
     positions = cells[members]
     low, high = positions.min(0), positions.max(0) + 1
     box = Window(*low.tolist(), *high.tolist())
-    area = np.prod(box.grown(features.halo).shape)
+    area = prod(box.grown(features.halo).shape)
     whole = area * features.cell**2 + _READ_COST, [(box, members)]
     if max(box.shape) <= max(2 * features.halo, 48):
         return whole

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from .classify import Area
 from .errors import InputError
 from .feedback import Feedback
 from .io.classes import MapClass
@@ -17,6 +16,7 @@ from .io.scene import Scene
 from .io.window import Window
 from .learn.kernels import evenly_by_weight, k_means, squared_distances
 from .learn.students import scatter, shrunk, whitener
+from .map_options import Area
 from .model import Model
 from .polsar.means import window_sums
 from .survey import first_found, spread_tiles

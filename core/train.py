@@ -14,7 +14,8 @@ from .learn.estimator import Estimator
 from .methods import METHODS, Settings
 from .model import Model
 from .polsar.signatures import RESOLUTION
-from .training_data import Inputs, Task, TrainingData, pose_task, sample_task
+from .task import Inputs, Task, pose_task
+from .training_data import TrainingData, sample_task
 from .validation import Fit, Folds, HeldOut, cross_validate, make_folds
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from .errors import InputError
 from .feedback import Feedback
 from .learn.estimator import Estimator
-from .training_data import Task, TrainingData
+from .task import Task
+from .training_data import TrainingData
 
 FOLDS = 3
 NEIGHBOURHOOD = 64  # pixels; polygons of one class that are this close probably share a field

@@ -9,12 +9,13 @@ from toy_scenes import TRUTH, accuracy, box, features, many, read, squares
 
 import polsar_transfer as polsar
 from polsar_transfer import InputError
-from polsar_transfer.core.classify import MapOptions, Mapper
+from polsar_transfer.core.classify import Mapper
 from polsar_transfer.core.errors import Cancelled
 from polsar_transfer.core.feedback import Feedback
 from polsar_transfer.core.io.polygons import Polygons
 from polsar_transfer.core.io.scene import array_scene
 from polsar_transfer.core.jobs import MapFiles, run_classification
+from polsar_transfer.core.map_options import MapOptions
 from polsar_transfer.core.methods import METHODS
 
 C3 = toy_scenes.c3(1, gains=(1.3, 1.5, 1.2))
@@ -151,6 +152,12 @@ def test_integer_classes_keep_their_codes(pair, tmp_path, codes, dtype):
         assert (result.dtypes[0], result.transform, result.crs) == (dtype, target.transform, target.crs)
         assert result.nodata not in codes and result.profile["tiled"] and result.compression
         assert np.mean(result.read(1) == np.array(codes)[TRUTH]) > 0.95
+
+
+def test_the_style_of_a_vector_layer_of_the_same_name_is_kept(pair, tmp_path):
+    (tmp_path / "land.qml").write_text("<qgis><renderer-v2/></qgis>")
+    polsar.classify(pair.target, fit(pair), tmp_path / "land.tif")
+    assert (tmp_path / "land.qml").read_text() == "<qgis><renderer-v2/></qgis>"
 
 
 def test_a_cancel_leaves_the_old_output(pair, tmp_path):

@@ -26,7 +26,12 @@ def fields(rng, per_class, pixels=4, shift=0.0, means=MEANS):
 
 
 def trial(
-    seed, source=lambda x, y, groups: (x, y, groups), shift=0.0, known=range(5), estimator=TransferLSSVM, **options
+    seed,
+    source=lambda x, y, groups: (x, y, groups),
+    shift=0.0,
+    known=(0, 1, 2, 3, 4),
+    estimator=TransferLSSVM,
+    **options,
 ):
     rng = np.random.default_rng(seed)
     (xt, yt, gt), (x, y, _) = fields(rng, 1, shift=shift), fields(rng, 150, 1, shift)

@@ -31,7 +31,7 @@ TO_TEST = {
     "sklearn": "scikit-learn",
 }
 CONDA_NAMES = {"matplotlib": "matplotlib-base", "dask": "dask-core"}
-CHECKERS = "ruff==0.14.*", "mypy==1.18.*", "bandit", "markdown", "types-Markdown", "numpy==2.0.*"
+CHECKERS = "ruff==0.14.*", "mypy==1.18.*", "bandit", "markdown", "numpy==2.2.*"
 
 
 def qgis_python(needs: dict[str, str]) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from .class_raster import stored_classes
-from .classes import Key, class_key
+from .classes import Key, MapClass, class_key
 from .gdal_access import reading, required
 from .grid import Grid
 from .window import Window
@@ -18,13 +18,13 @@ from .window import Window
 
 @dataclass(frozen=True)
 class ClassMap:
-    """`names` are those that the file gives to its codes. `keys` are the class values that they were trained from."""
+    """`names` are those that the file gives to its codes. `stored` are its classes, if this plugin made it."""
 
     source: str
     grid: Grid
     files: list[str]
     names: dict[int, str]
-    keys: dict[int, Key]
+    stored: list[MapClass]
 
     @classmethod
     def open(cls, source: str) -> ClassMap:
@@ -35,12 +35,12 @@ class ClassMap:
             band = dataset.GetRasterBand(1)
             stored = stored_classes(band)
             names = {entry.code: entry.name for entry in stored} or _category_names(gdal, band)
-            keys = {entry.code: entry.key for entry in stored}
-            return cls(source, Grid.of_dataset(dataset), dataset.GetFileList() or [], names, keys)
+            return cls(source, Grid.of_dataset(dataset), dataset.GetFileList() or [], names, stored)
 
     def key(self, code: int, wanted: list[Key]) -> Key:
         """The class of a code, as `wanted` spells it: by value, or else by name."""
-        value, name = self.keys.get(code, code), class_key(self.names.get(code))
+        value = next((entry.key for entry in self.stored if entry.code == code), code)
+        name = class_key(self.names.get(code))
         return name if value not in wanted and name is not None and name in wanted else value
 
     def tiles(self, windows: list[Window]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .atomic import PathLike
 from .classes import MapClass
 from .gdal_access import gdal_calls
 from .geotiff import GeoTiffWriter
@@ -31,11 +32,17 @@ def code_table(classes: Sequence[MapClass]) -> np.ndarray:
 @contextmanager
 def class_raster_writer(path: Path, grid: Grid, classes: Sequence[MapClass]) -> Iterator[GeoTiffWriter]:
     table = code_table(classes)
-    path.with_suffix(".qml").write_text(str(_style(classes)), encoding="utf-8")
     with GeoTiffWriter(path, grid, ["class"], table.dtype, table[-1]) as writer:
         with gdal_calls(f"Cannot write {path}", "choose another folder") as gdal:
             _describe(gdal, writer.dataset.GetRasterBand(1), classes, paletted=table.dtype.kind == "u")
         yield writer
+
+
+def write_style(staged: Path, final: PathLike, classes: Sequence[MapClass]) -> None:
+    """QGIS names styles by stem alone, so one that is already there may be a vector layer's, and is then kept."""
+    existing = Path(final).with_suffix(".qml")
+    if not existing.exists() or b"<rasterrenderer" in existing.read_bytes():
+        staged.with_suffix(".qml").write_text(str(_style(classes)), encoding="utf-8")
 
 
 def coloured(codes: np.ndarray, classes: Sequence[MapClass]) -> np.ndarray:

@@ -44,10 +44,6 @@ class Spans:
 
     # The rest needs sorted runs without overlaps.
 
-    def bounds(self) -> Window:
-        rows, lefts = np.divmod(self.starts, self.width)
-        return Window(int(rows[0]), int(lefts.min()), int(rows[-1]) + 1, int((lefts + self.lengths).max()))
-
     def contains(self, pixels: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.starts, pixels, "right") > np.searchsorted(self.stops, pixels, "right")
 

@@ -73,7 +73,7 @@ def _negative_shares(planes: list[Plane], extent: Window) -> np.ndarray:
         window = Window(top, left, top, left).grown(_PATCH // 2).clipped(extent)
         patch = np.empty((len(planes), *window.shape), np.float32)
         read_planes(planes, window, patch)
-        values = patch.reshape(len(planes), -1)
+        values: np.ndarray = patch.reshape(len(planes), -1)
         nodata = np.array([[band.nodata or COMMON_FILL] for band in bands]).astype(np.float32)
         is_data = (np.abs(values) < LARGEST_POWER) & (values != nodata) & (values != COMMON_FILL)
         values = values[:, is_data.all(axis=0) & (values != values[0]).any(axis=0)]  # fill is alike in every band

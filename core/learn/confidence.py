@@ -31,7 +31,7 @@ def guessed_sharpness(scores: np.ndarray, log_odds: float) -> float:
 
 
 def fitted_sharpness(guess: float, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray, groups: int) -> float:
-    """Move the guess toward the sharpness with the best Brier score on held-out samples, the more so for many groups."""
+    """Move the guess toward the sharpness with the best held-out Brier score, the more so for many groups."""
     factors, wanted = 2 ** np.linspace(-5, 2, 29), np.eye(scores.shape[1])[:, truth]
     losses = [np.square(probabilities(scores.T.copy(), guess * factor) - wanted).sum(0) @ weights for factor in factors]
     return guess * float(factors[np.argmin(losses)] ** (groups / (groups + _GUESS_WORTH)))

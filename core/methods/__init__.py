@@ -34,6 +34,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"Unknown method '{self.method}': use one of {', '.join(METHODS)}.")
+        if self.classes not in (None, "all", "target"):
+            raise InputError(f"CLASSES is '{self.classes}': use all or target.")
         if self.window is not None and self.window not in range(1, MAX_WINDOW + 1, 2):
             raise InputError(f"WINDOW is {self.window}: use an odd number of pixels from 1 to {MAX_WINDOW}.")
 

@@ -66,7 +66,7 @@ def channel_map(stored: tuple[str, ...], wanted: tuple[str, ...]) -> np.ndarray:
 def mix(matrix: np.ndarray, planes: np.ndarray, out: np.ndarray) -> None:
     """Put `matrix @ planes` in `out`. Unlike BLAS, it skips zeros and rounds alike for every size of tile."""
     term = np.empty_like(out[0])
-    for weights, total in zip(matrix.astype(np.float32), out):
+    for weights, total in zip(np.asarray(matrix, np.float32), out):
         first, *others = np.flatnonzero(weights)
         np.multiply(planes[first], weights[first], out=total)
         for index in others:

@@ -22,7 +22,7 @@ class Landscape:
         self._parcels = int(rng.integers(1 << 30))
         self._waves = rng.uniform(0, 2 * np.pi, (5, 2, 4))
         # One town and one wood in each 512 pixels square, in opposite corners and clear of the river.
-        self._spots = rng.uniform(-35, 35, (2, 2)) + [(130, 110), (380, 400)]
+        self._spots = rng.uniform(-35, 35, (2, 2)) + np.array([(130, 110), (380, 400)])
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each pixel's cover, the number of its parcel, and whether a building stands on it."""

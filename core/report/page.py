@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from html import escape
 
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 68em; margin: 2em auto; padding: 0 1em }
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff }
+body { max-width: 68em; margin: 2em auto; padding: 0 1em }
 h2 { margin-top: 1.8em; border-bottom: 1px solid #ddd }
 .verdict { font-size: 1.2em; background: #eef4fa; border-left: 5px solid #2b6ca3; padding: .7em 1em }
 .scroll { overflow-x: auto }
@@ -80,9 +81,8 @@ def table(content: Table, shaded: bool = False) -> str:
 def _cell(value: object, form: str, total: float) -> str:
     if not isinstance(value, (int, float)):
         return f'<td class="text">{escape(str(value))}</td>'
-    tint = (
-        f' style="background:rgba({"43,108,163" if value > 0 else "200,90,40"},{0.55 * abs(value) / max(total, 1):.2f})"'
-        if total
-        else ""
-    )
+    tint = ""
+    if total:
+        colour = "43,108,163" if value > 0 else "200,90,40"
+        tint = f' style="background:rgba({colour},{0.55 * abs(value) / max(total, 1):.2f})"'
     return f"<td{tint}>{format(value, form) if value == value else '&ndash;'}</td>"

@@ -113,7 +113,7 @@ def svm_coefficients(gram: np.ndarray, labels: np.ndarray, cost: float, feedback
     def dual(flat: np.ndarray) -> tuple[float, np.ndarray]:
         feedback.check()
         margins = (labels * (gram @ (labels * flat.reshape(labels.shape)))).ravel()
-        return flat @ margins / 2 - flat.sum(), margins - 1
+        return float(flat @ margins / 2 - flat.sum()), margins - 1
 
     start = np.zeros(labels.size)
     found = minimize(
