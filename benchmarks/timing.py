@@ -34,6 +34,7 @@ class Cost(NamedTuple):
 def cost(command: list, environment: dict | None = None, repeats: int = 1) -> Cost:
     """The median wall-clock time and peak memory. GNU time measures it, as a child of ours would inherit our peak."""
     costs, record = [], FOLDER / "memory.txt"
+    FOLDER.mkdir(parents=True, exist_ok=True)
     for _ in range(repeats):
         start = time.perf_counter()
         done = subprocess.run(

@@ -12,9 +12,10 @@ from .feedback import Feedback
 from .io.classes import MapClass
 from .io.scene import Scene
 from .io.window import Window
+from .learn.blocks import in_grid_blocks
 from .learn.confidence import Familiarity, probabilities
 from .learn.drift import Sketch
-from .learn.predictor import Predictor, in_grid_blocks
+from .learn.predictor import Predictor
 from .methods import METHODS
 from .methods.features import Features, FeatureTile
 from .polsar.diffusion import diffuse, halving_strides

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from .blocks import product
+
 
 def squared_distances(x: np.ndarray, z: np.ndarray) -> np.ndarray:
     """|x_i - z_j|^2 for rows x (n, p) and z (m, p)."""
@@ -13,20 +15,14 @@ def squared_distances(x: np.ndarray, z: np.ndarray) -> np.ndarray:
     return np.maximum(distances, 0, out=distances)
 
 
-def with_ones(blocks: np.ndarray, count: int) -> np.ndarray:
-    """Features (b, p, n) and rows of ones after them, so that a matrix product can also add constants."""
-    extended = np.empty((len(blocks), blocks.shape[1] + count, blocks.shape[2]), blocks.dtype)
-    extended[:, :-count], extended[:, -count:] = blocks, 1
-    return extended
-
-
 def distance_blocks(blocks: np.ndarray, z: np.ndarray, scale: float, offset: float | np.ndarray) -> np.ndarray:
     """offset + scale |x - z_j|^2 as (b, m, n), in one float32 product, for features (b, p, n) and rows z (m, p)."""
-    extended = with_ones(blocks, 2)
+    extended = np.empty((len(blocks), z.shape[1] + 2, blocks.shape[2]), np.float32)
+    extended[:, :-2], extended[:, -1] = blocks, 1
     np.einsum("bpn,bpn->bn", blocks, blocks, out=extended[:, -2])
     # The margin outweighs the rounding of the sum, which could otherwise make a distance negative.
     terms = np.column_stack([-2 * z, np.full(len(z), 1 + 1e-6), (1 + 1e-6) * (z**2).sum(1) + offset / scale])
-    return (scale * terms).astype(np.float32) @ extended
+    return product(scale * terms, extended)
 
 
 def k_means(x: np.ndarray, count: int, rng: np.random.Generator, passes: int = 10) -> tuple[np.ndarray, np.ndarray]:

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from .blocks import product
 from .estimator import Domain
-from .kernels import with_ones
 from .predictor import Predictor
 
 TAIL = 5  # degrees of freedom
@@ -58,21 +58,28 @@ class StudentClasses(Predictor):
         scatters = np.array([scatter(samples.x[rows], weights[rows]) for rows in members])
         return cls(means, whitener(kept * scatters + floor))
 
-    @cached_property
-    def _affine(self) -> np.ndarray:
-        """All classes' whitening of [x, 1], as one matrix."""
-        return np.vstack(np.concatenate([self.whiteners, -self.whiteners @ self.means[..., None]], axis=2))
+    def distances(self, x: np.ndarray) -> np.ndarray:
+        """Squared Mahalanobis distances (classes, n) of rows x (n, p)."""
+        return np.array([np.square(white @ (x - mean).T).sum(0) for mean, white in zip(self.means, self.whiteners)])
 
     def distance_blocks(self, blocks: np.ndarray) -> np.ndarray:
-        """Squared Mahalanobis distances (b, classes, n) of features (b, p, n)."""
-        count, size = self.means.shape
-        whitened = self._affine.astype(blocks.dtype) @ with_ones(blocks, 1)
-        whitened = whitened.reshape(len(blocks), count, size, -1)
-        return np.einsum("bcpn,bcpn->bcn", whitened, whitened)
+        """The same as (b, classes, n) for features (b, p, n), from the products x_i x_j that all classes share."""
+        count, size, width = blocks.shape
+        x = np.ascontiguousarray(blocks.swapaxes(0, 1))
+        products, end = np.empty((self._forms.shape[1], count, width), blocks.dtype), 0
+        for i in range(size):
+            start, end = end, end + size - i + 1
+            np.multiply(x[i:], x[i], out=products[start : end - 1])
+            products[end - 1] = x[i]
+        products[-1] = 1
+        return np.abs(product(self._forms, products.swapaxes(0, 1)))  # rounding can take a zero below itself
 
-    def distances(self, x: np.ndarray) -> np.ndarray:
-        """The same, as (classes, n) for rows x (n, p)."""
-        return self.distance_blocks(x.T[None])[0]
+    @cached_property
+    def _forms(self) -> np.ndarray:
+        """Each class's distance as a quadratic form in [x, 1], by the rows of its upper triangle."""
+        affine = np.concatenate([self.whiteners, -self.whiteners @ self.means[..., None]], axis=2)
+        rows, columns = np.triu_indices(affine.shape[2])
+        return (affine.swapaxes(1, 2) @ affine)[:, rows, columns] * np.where(rows == columns, 1, 2)
 
     def log_densities(self, distances: np.ndarray) -> np.ndarray:
         norms = np.log(np.einsum("cii->ci", self.whiteners)).sum(1, keepdims=True)  # they are triangular

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..feedback import Feedback
 from .adaptation import Adaptation, adapt
+from .blocks import product
 from .estimator import Domain, Estimator, TrainingSet
 from .kernels import distance_blocks, evenly_by_weight, k_means, squared_distances
 from .predictor import Predictor, Whitened
@@ -76,7 +77,7 @@ class LandmarkScores(Predictor):
     def score_blocks(self, blocks: np.ndarray) -> np.ndarray:
         kernel = distance_blocks(blocks, self.landmarks, self.scale, 1)
         np.divide(1, np.sqrt(kernel, out=kernel), out=kernel)
-        scores = self.coefficients.astype(np.float32) @ kernel
+        scores = product(self.coefficients, kernel)
         scores += self.intercepts.astype(np.float32)[:, None]
         scores += self.density_weight * self.clouds.score_blocks(blocks)
         return scores

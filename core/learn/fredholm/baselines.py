@@ -117,7 +117,7 @@ def svm_coefficients(gram: np.ndarray, labels: np.ndarray, cost: float, feedback
 
     start = np.zeros(labels.size)
     found = minimize(
-        dual, start, jac=True, method="L-BFGS-B", bounds=Bounds(start, start + cost), options={"maxiter": 300}
+        dual, start, jac=True, method="L-BFGS-B", bounds=Bounds(start, start + cost), options={"maxiter": 120}
     )
     return labels * found.x.reshape(labels.shape)
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...errors import InputError
+from ..blocks import product
 from .kernel import Kernel, KernelPredictor
 from .scaling import Scaling
 
@@ -20,8 +21,8 @@ class LinearPredictor(KernelPredictor):
     weights: np.ndarray  # (1 + sums, size): the first row gives the power
 
     def kernel_sums(self, blocks: np.ndarray) -> np.ndarray:
-        product = self.weights.astype(blocks.dtype) @ blocks
-        return product[:, 1:] * self.power_factor(product[:, :1])
+        terms = product(self.weights, blocks)
+        return terms[:, 1:] * self.power_factor(terms[:, :1])
 
 
 class PhaseAveragedKernel(Kernel):
