@@ -55,8 +55,9 @@ def assess(class_map: ClassMap, reference: Polygons, sampling: str | None, feedb
     estimate = None
     if sampling in ("random", "stratified") and mapped:
         sizes = hectares if np.isfinite(hectares).all() else np.bincount(columns, list(mapped.values()), len(keys))
-        units = Confusion.of(truth, predicted, len(keys), pixels / np.bincount(polygons, pixels)[polygons])
-        estimate = estimate_areas(units, sizes / sizes.sum(), sampling == "stratified")
+        units = np.zeros((len(labels.classes), len(keys) + 1))
+        np.add.at(units, (polygons, predicted), pixels)
+        estimate = estimate_areas(confusion, units[:, :-1], sizes / sizes.sum(), sampling == "stratified")
         if estimate is None:
             feedback.warn("The areas cannot be corrected: each class of the map needs at least two reference features.")
     feedback.info(

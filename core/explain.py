@@ -37,7 +37,8 @@ def explain_classes(task: Task, data: TrainingData, feedback: Feedback) -> None:
 def explain_training(
     model: Model, task: Task, data: TrainingData, held_out: HeldOut | None, feedback: Feedback
 ) -> None:
-    for sentence in findings(model, task, data):
+    labels = _optimised_labels(model, task, data) if "labels" in model.findings else ()
+    for sentence in (*findings(model, task, data), *labels):
         feedback.info(sentence)
     if len(data.target):
         feedback.info(validation(task, held_out))
@@ -64,7 +65,7 @@ def findings(model: Model, task: Task, data: TrainingData) -> Iterator[str]:
     if "shift" in found:
         yield from _adaptation(model, task, data)
     if "forecast_error" in found:
-        yield from _optimised_labels(model, task, data)
+        yield f"Forecast error: {found['forecast_error']:.1%} per pixel. This is theory, not a measured accuracy."
     if "kernel_weights" in found:
         weights = ", ".join(f"{weight:.2f}" for weight in found["kernel_weights"])
         yield f"Kernel weights, from the widest kernel to the narrowest: {weights}."
@@ -127,8 +128,6 @@ def _adaptation(model: Model, task: Task, data: TrainingData) -> Iterator[str]:
 
 
 def _optimised_labels(model: Model, task: Task, data: TrainingData) -> Iterator[str]:
-    found = model.findings
-    yield f"Forecast error: {found['forecast_error']:.1%} per pixel. This is theory, not a measured accuracy."
     labels, thresholds = named_labels(model, task, data)
     for name, threshold in thresholds.items():
         values = ", ".join(f"{row} {label:+.2f}" for row, label in labels[name].items())

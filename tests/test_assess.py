@@ -83,6 +83,13 @@ def test_a_stratified_sample_corrects_the_areas(tmp_path):
     assert float(first["95% margin (ha)"]) == pytest.approx(100 * margin)
 
 
+def test_a_polygon_is_one_sample_however_many_pixels_it_has(tmp_path):
+    opened, values = class_map(tmp_path, np.ones((100, 100), np.uint8)), [1] * 8 + [2] * 2
+    squares = Polygons("the reference", [toy.box(10 * n, 0, 10 * n + 9, 9, UTM) for n in range(10)], values)
+    margins = assess(opened, squares, "random", DEFAULT_FEEDBACK).estimate.margins
+    assert margins == pytest.approx([1.96 * np.sqrt(0.8 * 0.2 / 9)] * 2)
+
+
 def test_only_a_random_sample_may_miss_a_class_of_the_map(tmp_path):
     opened = class_map(tmp_path, np.uint8([1, 2]).repeat([1000, 9000]).reshape(100, 100))
     reference = points([(50, column) for column in range(10)], [1] + [2] * 9)

@@ -138,6 +138,12 @@ def test_only_the_targets_classes_on_request(estimator):
     assert trial(0, estimator=estimator, known=[1, 4], classes="target")[1].classes_.tolist() == [1, 4]
 
 
+def test_a_faithful_source_is_trusted_without_unlabelled_samples():
+    y = np.arange(206) % 2
+    x = np.random.default_rng(0).normal(3 * y[:, None], 1, (206, 4))
+    assert TransferLSSVM().fit(x, y, np.arange(206) < 200).trust_ > 0.3
+
+
 def test_one_sample_per_class_with_text_labels():
     assert TransferLSSVM().fit(MEANS, list("edcba")).predict(MEANS + 0.1).tolist() == list("edcba")
 

@@ -71,21 +71,26 @@ class AreaEstimate:
     accuracy: float
 
 
-def estimate_areas(units: Confusion, mapped_shares: np.ndarray, stratified: bool) -> AreaEstimate | None:
+def estimate_areas(
+    confusion: Confusion, units: np.ndarray, mapped_shares: np.ndarray, stratified: bool
+) -> AreaEstimate | None:
     """The stratified estimator, with the map's classes as strata. None if some stratum has under two sample units.
 
-    A simple random sample that misses a stratum is still good as a single one.
+    `units` (n, classes) count each unit's pixels in each stratum. A unit is one sample, or less if it is smaller than
+    the others. A simple random sample that misses a stratum is still good as a single one.
     """
-    counts, present = units.counts[:, :-1], mapped_shares > 0
+    counts, present = confusion.counts[:, :-1], mapped_shares > 0
     strata, weights, right = counts[:, present], mapped_shares[present], np.diag(counts)[present]
-    if not stratified and strata.sum(0).min(initial=2) < 2:
-        strata, weights, right = counts.sum(1, keepdims=True), np.ones(1), np.trace(counts)[None]
-    sizes = strata.sum(0)
-    if not len(sizes) or sizes.min() < 2:
+    units = units[:, present]
+    if not stratified and np.count_nonzero(units, axis=0).min() < 2:
+        strata, units = strata.sum(1, keepdims=True), units.sum(1, keepdims=True)
+        weights, right = np.ones(1), right.sum(keepdims=True)
+    if np.count_nonzero(units, axis=0).min() < 2:
         return None
-    shares = strata / sizes
-    variances = (shares * (1 - shares) / (sizes - 1)) @ weights**2
-    return AreaEstimate(shares @ weights, Z_95 * np.sqrt(variances), float(weights @ (right / sizes)))
+    pixels = strata.sum(0)
+    shares, samples = strata / pixels, 1 / np.square(units / pixels).sum(0)
+    variances = (shares * (1 - shares) / (samples - 1)) @ weights**2
+    return AreaEstimate(shares @ weights, Z_95 * np.sqrt(variances), float(weights @ (right / pixels)))
 
 
 def _ratio(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ def guessed_within(everything: np.ndarray, resolution: float | None) -> np.ndarr
 
 def adapt(data: TrainingSet, generators: np.ndarray | None, resolution: float | None) -> Adaptation:
     target, count = data.target, data.class_count
-    everything = np.vstack([data.unlabelled, target.x]) if len(data.unlabelled) or len(target) else data.source.x
+    everything = _target_cloud(data)
     guess = guessed_within(everything, resolution)
     groups = np.zeros(count)
     groups[target.classes] = target.group_counts()
@@ -100,6 +100,14 @@ def adapt(data: TrainingSet, generators: np.ndarray | None, resolution: float | 
         trust,
         findings,
     )
+
+
+def _target_cloud(data: TrainingSet) -> np.ndarray:
+    """Samples that show how the whole target spreads. A few labelled ones cannot, so the source lends its shape."""
+    source, target = data.source.x, data.target.x
+    if len(data.unlabelled) or not len(source):
+        return np.vstack([data.unlabelled, target])
+    return np.vstack([source - source.mean(0) + target.mean(0), target]) if len(target) else source
 
 
 def _vetted_matching(

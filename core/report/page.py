@@ -16,6 +16,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { border: 1px solid #ddd; padding: .2em .6em; text-align: right }
 thead th { background: #f5f5f5 }
 tbody th, thead th:first-child, .text { text-align: left }
+tbody th { white-space: nowrap }
 .figures { display: flex; flex-wrap: wrap; gap: 1em }
 figure { margin: 0 }
 figure img { width: 32em; max-width: 100%; image-rendering: pixelated }

@@ -16,7 +16,7 @@ def assessment_report(assessment: Assessment) -> str:
         areas = "The raster has no map grid, so its areas are unknown."
     elif estimate:
         areas = (
-            "Adjusted areas correct the classified area for the map's errors, with each feature as one sample. "
+            "Adjusted areas correct the classified area for the map's errors. "
             f"Weighted by area, the overall accuracy is {estimate.accuracy:.1%}."
         )
     else:
