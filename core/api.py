@@ -20,7 +20,7 @@ from .jobs import MapFiles, run_classification, run_training
 from .map_options import MapOptions
 from .methods import Settings
 from .model import Model
-from .model_file import load_model, model_text
+from .model_file import load_model, write_model
 from .task import Inputs
 
 __all__ = ["classify", "classify_array", "load_model", "save_model", "train"]
@@ -97,7 +97,7 @@ def classify_array(
 
 def save_model(model: Model, path: PathLike) -> None:
     with staged_outputs(path) as (staged,):
-        staged.write_text(model_text(model), encoding="utf-8")
+        write_model(model, staged)
 
 
 def _scene(source: Any, hints: Hints | None, prefix: str = "") -> Scene:

@@ -22,7 +22,7 @@ from .polsar.interpolation import interpolated, winners
 from .survey import survey
 
 LARGE_DRIFT = 0.4
-_TILE_VALUES = 12_000_000  # features and probabilities in one tile, which sets the memory and the wait for a cancel
+_TILE_VALUES = 12_000_000  # features and probabilities in one tile, which sets the memory
 _LARGEST_TILE = 2_000_000  # pixels
 
 

@@ -111,7 +111,8 @@ def _after(change: Callable[[TrainingData], TrainingData], fit: Fit) -> Fit:
 
 
 def _pooled(data: TrainingData) -> TrainingData:
-    return replace(data.without_source(), target=data.both()[np.isin(data.both().y, data.classes)])
+    both = data.both()
+    return replace(data.without_source(), target=both[np.isin(both.y, data.classes)])
 
 
 def _thinned(data: TrainingData) -> TrainingData:

@@ -21,7 +21,7 @@ from .io.scene import Scene
 from .map_options import MapOptions
 from .methods import Settings
 from .model import Model
-from .model_file import model_text
+from .model_file import write_model
 from .report.results import assessment_report, comparison_report
 from .report.tables import class_table, confusion_table, ranking_table, write_csv
 from .report.training import training_report
@@ -67,7 +67,7 @@ def run_training(
         training = train(inputs, settings, threads, feedback.part(0, 0.8 * share))
         model = training.model
         if staged_model:
-            staged_model.write_text(model_text(model), encoding="utf-8")
+            write_model(model, staged_model)
         if staged_report:
             staged_report.write_text(training_report(training, feedback.part(0.8 * share, share)), encoding="utf-8")
         if mapping:

@@ -18,7 +18,6 @@ from .learn.drift import Sketch
 from .learn.fredholm.operator import AnchorAverage, Operator
 from .learn.predictor import Linear, Whitened
 from .learn.quadratic import FoldedPredictor, LinearPredictor
-from .learn.quadratic.scaling import Scaling
 from .learn.students import StudentClasses
 from .learn.transfer import LandmarkScores
 from .methods import Settings
@@ -48,13 +47,13 @@ _TYPES: dict[str, type] = {
     "operator": Operator,
     "folded_quadratic": FoldedPredictor,
     "folded_phase_averaged": LinearPredictor,
-    "scaling": Scaling,
 }
 _NAMES = {kind: name for name, kind in _TYPES.items()}
 
 
-def model_text(model: Model) -> str:
-    return json.dumps({"format": FORMAT, "version": VERSION, "model": model}, default=_encoded, allow_nan=False)
+def write_model(model: Model, path: Path) -> None:
+    document = {"format": FORMAT, "version": VERSION, "model": model}
+    path.write_text(json.dumps(document, default=_encoded, allow_nan=False), encoding="utf-8")
 
 
 def load_model(path: PathLike) -> Model:

@@ -11,6 +11,7 @@ from .errors import InputError
 from .feedback import Feedback
 from .io.polygons import Labels
 from .io.scene import Scene
+from .io.spans import ranges
 from .io.window import Window
 from .methods.features import Features
 from .parallel import map_in_order
@@ -71,8 +72,7 @@ def draw_pixels(
     for number in classes:
         shares[labels.classes == number] = _even_shares(areas[labels.classes == number], quota, rng)
     # Each polygon's pixels are cut into as many stretches as it has draws, with one draw in each.
-    polygons = np.repeat(np.arange(len(areas)), shares)
-    turns = np.arange(len(polygons)) - (np.cumsum(shares) - shares)[polygons]
+    polygons, turns = ranges(np.zeros_like(shares), shares)
     lows, highs = (areas[polygons] * turn // shares[polygons] for turn in (turns, turns + 1))
     places = (np.cumsum(areas) - areas)[polygons] + rng.integers(lows, highs)
     ends = np.cumsum(spans.lengths)

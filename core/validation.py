@@ -60,7 +60,7 @@ class HeldOut:
 
 
 def make_folds(task: Task, data: TrainingData) -> Folds:
-    """Deal the polygons of each class into folds, with near neighbours together. None if too few classes allow it."""
+    """Deal the polygons of each class into folds, with near neighbours together. Too few classes give no folds."""
     labels, target = task.target.labels, data.target
     folds = np.full(len(labels.classes) if labels else 0, -1)
     for number in target.classes:

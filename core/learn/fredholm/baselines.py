@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...feedback import Feedback
+from ..blocks import product
 from ..estimator import Domain, TrainingSet
 from ..kernels import distance_blocks
 from ..predictor import Predictor
@@ -137,4 +138,4 @@ class KernelExpansion(Predictor):
         for weight in self.mixture.astype(np.float32):
             total += weight * kernel
             np.square(np.maximum(kernel, 1e-12, out=kernel), out=kernel)  # each width is twice the last
-        return self.coefficients.astype(np.float32) @ total
+        return product(self.coefficients, total)
