@@ -14,7 +14,7 @@ _API = {
     "api": ("train", "classify", "classify_array", "save_model", "load_model"),
     "dask_arrays": ("classify_dask",),
     "errors": ("InputError",),
-    "learn.transfer": ("TransferLSSVM",),
+    "learn.lssvm.estimator": ("TransferLSSVM",),
     "learn.quadratic": ("QuadraticLSSVM",),
     "learn.fredholm": ("TFMKL", "AdaptedTFMKL", "SVMst", "FredST", "DTMKLf"),
 }

@@ -8,9 +8,9 @@ from typing import Any
 
 from qgis.core import QgsProcessingOutputNumber
 
-from ..core.assess import SAMPLINGS
+from ..core.evaluation.assess import SAMPLINGS
 from ..core.feedback import Feedback
-from ..core.io.class_map import ClassMap
+from ..core.io.rasters.class_map import ClassMap
 from ..core.jobs import run_assessment
 from . import parameters
 from .base import PolsarAlgorithm

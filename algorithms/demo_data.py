@@ -6,11 +6,11 @@ from typing import Any
 
 from qgis.core import QgsCoordinateReferenceSystem
 
-from ..core.demo import SIZES, simulate_pair
 from ..core.feedback import Feedback
 from ..core.io.atomic import staged_outputs
-from ..core.io.classes import Look, legend
+from ..core.io.labels.classes import ClassStyle, legend
 from ..core.jobs import check_geotiffs
+from ..core.prepare.demo import SIZES, simulate_pair
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr
@@ -50,8 +50,8 @@ class DemoData(PolsarAlgorithm):
         with staged_outputs(*rasters) as (source, target):
             demo = simulate_pair(source, target, run.integer("SIZE"), run.integer("SEED"), feedback)
             crs, results = QgsCoordinateReferenceSystem.fromWkt(demo.crs), {}
-            looks = {name: Look(name) for name in sorted({*demo.source.values, *demo.reference.values})}
-            coloured = by_class("class", [(entry.name, entry.colour) for entry in legend(list(looks), looks)])
+            styles = {name: ClassStyle(name) for name in sorted({*demo.source.values, *demo.reference.values})}
+            coloured = by_class("class", [(entry.name, entry.colour) for entry in legend(list(styles), styles)])
             layers = {"SOURCE_POLYGONS": demo.source, "TARGET_POLYGONS": demo.target, "REFERENCE": demo.reference}
             for name, polygons in layers.items():
                 rows = [(shape, [value]) for shape, value in zip(polygons.geometries, polygons.values)]

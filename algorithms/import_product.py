@@ -7,8 +7,8 @@ from typing import Any
 from qgis.core import QgsProcessingParameterFile, QgsProcessingParameterRasterDestination
 
 from ..core.feedback import Feedback
-from ..core.import_product import import_product
-from ..core.task import describe_scene
+from ..core.prepare.import_product import import_product
+from ..core.training.task import describe_scene
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr

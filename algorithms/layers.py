@@ -23,8 +23,8 @@ from qgis.core import (
 )
 
 from ..core.errors import InputError
-from ..core.io.classes import Key, Look, class_key
-from ..core.io.polygons import Polygons
+from ..core.io.labels.classes import ClassStyle, Key, class_key
+from ..core.io.labels.polygons import Polygons
 
 
 def plain(value: Any) -> Any:
@@ -62,7 +62,7 @@ class PolygonLayer:
     features: QgsProcessingFeatureSource
     file: str
     legend_field: str
-    legend: dict[Key, Look]
+    legend: dict[Key, ClassStyle]
 
     @classmethod
     def of(
@@ -120,16 +120,16 @@ def _geojson(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> dict[s
     return json.loads(geometry.asJson())
 
 
-def _legend(layer: QgsVectorLayer) -> tuple[str, dict[Key, Look]]:
+def _legend(layer: QgsVectorLayer) -> tuple[str, dict[Key, ClassStyle]]:
     """The field by which a layer is categorised, and how it shows each class."""
     renderer = layer.renderer()
     if not isinstance(renderer, QgsCategorizedSymbolRenderer):
         return "", {}
-    looks = {}
+    styles = {}
     for category in renderer.categories():
         merged = isinstance(category.value(), list)  # its label then names none of its classes
         for value in category.value() if merged else [category.value()]:
             if (key := class_key(plain(value))) is not None:
                 label = "" if merged or class_key(category.label()) == key else category.label().strip()
-                looks[key] = Look(label, category.symbol().color().name() if category.symbol() else "")
-    return renderer.classAttribute().strip('"'), looks
+                styles[key] = ClassStyle(label, category.symbol().color().name() if category.symbol() else "")
+    return renderer.classAttribute().strip('"'), styles

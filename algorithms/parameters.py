@@ -24,8 +24,8 @@ from qgis.PyQt.QtCore import QCoreApplication
 
 from ..core.io.products import LAYOUTS, UNITS
 from ..core.learn.quadratic import LABELS
-from ..core.map_options import MAX_SMOOTHING
-from ..core.methods import MAX_WINDOW, METHODS
+from ..core.mapping.options import MAX_SMOOTHING
+from ..core.model.methods import MAX_WINDOW, METHODS
 
 AUTOMATIC = "auto"
 _POLYGONS, _POINTS = QgsProcessing.SourceType.TypeVectorPolygon, QgsProcessing.SourceType.TypeVectorPoint

@@ -17,13 +17,13 @@ from qgis.core import (
 
 from ..core.errors import InputError
 from ..core.io.atomic import check_outputs
-from ..core.io.grid import Grid
-from ..core.io.polygons import Polygons
+from ..core.io.labels.polygons import Polygons
 from ..core.io.products import open_scene
+from ..core.io.rasters.grid import Grid
 from ..core.io.scene import Scene
-from ..core.map_options import MapOptions
-from ..core.methods import Settings
-from ..core.task import Inputs
+from ..core.mapping.options import MapOptions
+from ..core.model.methods import Settings
+from ..core.training.task import Inputs
 from .layers import PolygonLayer, RasterLayer, is_given
 from .parameters import AUTOMATIC
 from .styling import Style, style_when_loaded

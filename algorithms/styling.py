@@ -19,7 +19,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from ..core.io.class_map import ClassMap
+from ..core.io.rasters.class_map import ClassMap
 
 Style = Callable[[QgsMapLayer], None]
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core.classify import fitted_scene
 from ..core.feedback import Feedback
-from ..core.model_file import load_model
-from ..core.suggest import MAX_SUGGESTIONS, suggest
+from ..core.mapping.classify import fitted_scene
+from ..core.mapping.suggest import MAX_SUGGESTIONS, suggest
+from ..core.model.file import load_model
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr

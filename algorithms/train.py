@@ -7,10 +7,10 @@ from typing import Any
 
 from qgis.core import QgsProcessingOutputNumber, QgsProcessingOutputString
 
-from ..core.explain import named_labels
 from ..core.feedback import Feedback
 from ..core.jobs import run_training
-from ..core.train import Training
+from ..core.training.explain import named_labels
+from ..core.training.train import TrainingResult
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr
@@ -48,7 +48,7 @@ def training_figures() -> list[Any]:
     ]
 
 
-def training_results(training: Training) -> dict[str, Any]:
+def training_results(training: TrainingResult) -> dict[str, Any]:
     results: dict[str, Any] = {"SOURCE_TRUST": float(training.model.trust)}
     if training.held_out:
         results["HELD_OUT_ACCURACY"] = training.held_out.balanced_accuracy

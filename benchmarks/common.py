@@ -14,19 +14,19 @@ from pathlib import Path
 import numpy as np
 from osgeo import gdal
 
-from polsar_transfer.core.classify import Mapper, MapTile
-from polsar_transfer.core.demo import T3_BANDS
 from polsar_transfer.core.feedback import DEFAULT_FEEDBACK
-from polsar_transfer.core.io.grid import Grid
-from polsar_transfer.core.io.outlines import outlines
-from polsar_transfer.core.io.polygons import Polygons
+from polsar_transfer.core.io.labels.outlines import outlines
+from polsar_transfer.core.io.labels.polygons import Polygons
 from polsar_transfer.core.io.products import open_scene
+from polsar_transfer.core.io.rasters.grid import Grid
+from polsar_transfer.core.io.rasters.window import Window
 from polsar_transfer.core.io.scene import Scene, array_scene
-from polsar_transfer.core.io.window import Window
-from polsar_transfer.core.methods import Settings
-from polsar_transfer.core.model import Model
-from polsar_transfer.core.task import Inputs
-from polsar_transfer.core.train import train
+from polsar_transfer.core.mapping.classify import Mapper, MapTile
+from polsar_transfer.core.model.methods import Settings
+from polsar_transfer.core.model.model import Model
+from polsar_transfer.core.prepare.demo import T3_BANDS
+from polsar_transfer.core.training.task import Inputs
+from polsar_transfer.core.training.train import train
 from tools.run import CACHE
 
 gdal.UseExceptions()

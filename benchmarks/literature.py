@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from polsar_transfer.core.io.polygons import Polygons
-from polsar_transfer.core.task import Inputs
+from polsar_transfer.core.io.labels.polygons import Polygons
+from polsar_transfer.core.training.task import Inputs
 
 from .common import arguments, fit, on_reference, print_header, print_row, real_scene, scene_of
 

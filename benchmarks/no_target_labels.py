@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from polsar_transfer.core.classify import fitted_scene
+from polsar_transfer.core.mapping.classify import fitted_scene
 from polsar_transfer.core.polsar.bases import PAULI, plane_map
-from polsar_transfer.core.task import Inputs
+from polsar_transfer.core.training.task import Inputs
 
 from .common import QUIET, arguments, balanced, fit, on_reference, print_header, print_row, real_scene, scene_of, traced
 

@@ -12,17 +12,17 @@ from pathlib import Path
 import numpy as np
 from osgeo import gdal
 
-from polsar_transfer.core.classify import write_map
 from polsar_transfer.core.feedback import DEFAULT_FEEDBACK
-from polsar_transfer.core.import_product import import_product
-from polsar_transfer.core.io.polygons import Polygons
+from polsar_transfer.core.io.labels.polygons import Polygons
 from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.io.scene import Scene
-from polsar_transfer.core.map_options import MapOptions
-from polsar_transfer.core.methods import Settings
-from polsar_transfer.core.model import Model
-from polsar_transfer.core.task import Inputs
-from polsar_transfer.core.train import train
+from polsar_transfer.core.mapping.classify import write_map
+from polsar_transfer.core.mapping.options import MapOptions
+from polsar_transfer.core.model.methods import Settings
+from polsar_transfer.core.model.model import Model
+from polsar_transfer.core.prepare.import_product import import_product
+from polsar_transfer.core.training.task import Inputs
+from polsar_transfer.core.training.train import train
 from tests import product_files as files
 
 CLASSES = 14

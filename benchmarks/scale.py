@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from osgeo import gdal
 
-from polsar_transfer.core.demo import demo_grid
-from polsar_transfer.core.io.outlines import square
-from polsar_transfer.core.io.polygons import Polygons
-from polsar_transfer.core.io.window import Window
-from polsar_transfer.core.methods import METHODS
-from polsar_transfer.core.polsar.simulator import COVERS, SimulatedScene
+from polsar_transfer.core.io.labels.outlines import square
+from polsar_transfer.core.io.labels.polygons import Polygons
+from polsar_transfer.core.io.rasters.window import Window
+from polsar_transfer.core.model.methods import METHODS
+from polsar_transfer.core.prepare.demo import demo_grid
+from polsar_transfer.core.prepare.simulator import COVERS, SimulatedScene
 from tools.qgis_process import QgisProcess
 
 from .common import print_header, print_row

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from polsar_transfer.core.io.geotiff import GeoTiffWriter
 from polsar_transfer.core.io.products import open_scene
-from polsar_transfer.core.methods import METHODS
-from polsar_transfer.core.methods.features import WindowMeans
+from polsar_transfer.core.io.rasters.geotiff import GeoTiffWriter
+from polsar_transfer.core.model.features import WindowMeans
+from polsar_transfer.core.model.methods import METHODS
 from polsar_transfer.core.parallel import map_in_order
 from polsar_transfer.core.polsar.signatures import log_spans
 from tools.qgis_process import QgisProcess

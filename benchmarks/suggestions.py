@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from polsar_transfer.core.io.spans import rasterise
-from polsar_transfer.core.map_options import MapOptions
-from polsar_transfer.core.suggest import suggest
+from polsar_transfer.core.io.labels.runs import rasterise
+from polsar_transfer.core.mapping.options import MapOptions
+from polsar_transfer.core.mapping.suggest import suggest
 
 from .common import QUIET, SuiteTask, accuracy, arguments, fit, print_header, print_row, suite_tasks, traced, with_error
 
@@ -22,8 +22,8 @@ def trial(task: SuiteTask, rng: np.random.Generator) -> list[float]:
     reference, inputs, grid = task.labels("reference"), task.inputs(), task.target.grid
     area = MapOptions(mask=traced(reference, grid)).area(task.target)
     found = suggest(fit(inputs), task.target, area, COUNT, 0, None, QUIET)
-    spans, _ = rasterise([suggestion.geometry for suggestion in found], grid)
-    suggested = spans.disjoint(np.zeros(COUNT))[0].paint(grid.window) >= 0
+    runs, _ = rasterise([suggestion.geometry for suggestion in found], grid)
+    suggested = runs.disjoint(np.zeros(COUNT))[0].paint(grid.window) >= 0
     random = np.zeros_like(suggested)
     random.flat[rng.choice(np.flatnonzero(ndimage.minimum_filter(reference > 0, 5)), len(found))] = True
     random = ndimage.maximum_filter(random, 5)

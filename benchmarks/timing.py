@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from osgeo import gdal
 
-from polsar_transfer.core.demo import T3_BANDS, demo_grid, squares_in, write_coherency
-from polsar_transfer.core.io.geotiff import GeoTiffWriter
-from polsar_transfer.core.io.grid import Grid
-from polsar_transfer.core.io.polygons import Polygons
-from polsar_transfer.core.io.window import Window
-from polsar_transfer.core.polsar.simulator import COVERS, SimulatedScene
+from polsar_transfer.core.io.labels.polygons import Polygons
+from polsar_transfer.core.io.rasters.geotiff import GeoTiffWriter
+from polsar_transfer.core.io.rasters.grid import Grid
+from polsar_transfer.core.io.rasters.window import Window
+from polsar_transfer.core.prepare.demo import T3_BANDS, demo_grid, squares_in, write_coherency
+from polsar_transfer.core.prepare.simulator import COVERS, SimulatedScene
 from tools.qgis_process import QgisProcess
 from tools.run import CACHE
 

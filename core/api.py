@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from .classify import fitted_scene, map_in_memory
 from .errors import InputError
 from .feedback import DEFAULT_FEEDBACK
 from .io.atomic import PathLike, staged_outputs
-from .io.polygons import Polygons
+from .io.labels.polygons import Polygons
 from .io.products import open_scene
 from .io.scene import Scene, array_scene
 from .jobs import MapFiles, run_classification, run_training
-from .map_options import MapOptions
-from .methods import Settings
-from .model import Model
-from .model_file import load_model, write_model
-from .task import Inputs
+from .mapping.classify import fitted_scene, map_in_memory
+from .mapping.options import MapOptions
+from .model.file import load_model, write_model
+from .model.methods import Settings
+from .model.model import Model
+from .training.task import Inputs
 
 __all__ = ["classify", "classify_array", "load_model", "save_model", "train"]
 

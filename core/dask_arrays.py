@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from .api import Hints
-from .classify import map_in_memory
 from .errors import InputError
 from .feedback import DEFAULT_FEEDBACK
-from .io.class_raster import code_table
+from .io.rasters.class_raster import code_table
 from .io.scene import array_scene
-from .map_options import MapOptions
-from .model import Model
+from .mapping.classify import map_in_memory
+from .mapping.options import MapOptions
+from .model.model import Model
 
 
 def classify_dask(

@@ -8,25 +8,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .assess import Assessment, assess
-from .classify import fitted_scene, write_map
-from .compare import Comparison, compare
 from .errors import InputError
+from .evaluation.assess import Assessment, assess
+from .evaluation.compare import Comparison, compare
 from .feedback import Feedback
 from .io.atomic import PathLike, check_outputs, staged_outputs
-from .io.class_map import ClassMap
-from .io.class_raster import write_style
-from .io.polygons import Polygons
+from .io.labels.polygons import Polygons
+from .io.rasters.class_map import ClassMap
+from .io.rasters.class_raster import write_style
 from .io.scene import Scene
-from .map_options import MapOptions
-from .methods import Settings
-from .model import Model
-from .model_file import write_model
+from .mapping.classify import fitted_scene, write_map
+from .mapping.options import MapOptions
+from .model.file import write_model
+from .model.methods import Settings
+from .model.model import Model
 from .report.results import assessment_report, comparison_report
 from .report.tables import class_table, confusion_table, ranking_table, write_csv
 from .report.training import training_report
-from .task import Inputs, describe_scene
-from .train import Training, train
+from .training.task import Inputs, describe_scene
+from .training.train import TrainingResult, train
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def run_training(
     threads: int | None,
     feedback: Feedback,
     mapping: tuple[MapFiles, MapOptions] | None = None,
-) -> Training:
+) -> TrainingResult:
     """Train, and with `mapping` also classify the target."""
     outputs, files, share = [model_file, report_file], inputs.files, 1.0
     if mapping:

@@ -19,9 +19,15 @@ from tools.package import build_zip, copy_plugin
 FORBIDDEN = {
     "": r"pickle|multiprocessing|rasterio|sklearn|matplotlib|dask",
     "core/": r"qgis|polsar_transfer\.(algorithms|plugin)",
-    "core/io/": r"polsar_transfer\.core\.(?!(io|polsar|errors|feedback|wording)\b)",
+    "core/io/": r"polsar_transfer\.core\.(?!(io|polsar|filters|errors|feedback|parallel|wording)\b)",
+    "core/model/": r"polsar_transfer\.core\.(api|jobs|report|evaluation|training|mapping|prepare)\b",
+    "core/training/": r"polsar_transfer\.core\.(api|jobs|report|evaluation)\b",
+    "core/mapping/": r"polsar_transfer\.core\.(api|jobs|report|evaluation)\b",
+    "core/prepare/": r"polsar_transfer\.core\.(api|jobs|report|evaluation)\b",
+    "core/evaluation/": r"polsar_transfer\.core\.(api|jobs|report)\b",
+    "core/filters/": r"osgeo|polsar_transfer\.core\.(?!filters\b)",
     "core/polsar/": r"osgeo|polsar_transfer\.core\.(?!(polsar|errors)\b)",
-    "core/learn/": r"osgeo|polsar_transfer\.core\.(?!(learn|errors|feedback)\b)",
+    "core/learn/": r"osgeo|polsar_transfer\.core\.(?!(learn|polsar|errors|feedback|wording)\b)",
 }
 
 MAIN_JOB = """

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from .geotiff import BLOCK
-from .grid import Grid
+from .rasters.geotiff import BLOCK
+from .rasters.grid import Grid
+from .rasters.window import Window
 from .scene import Scene
-from .window import Window
 
 _READ_PIXELS = 1 << 19
 

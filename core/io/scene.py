@@ -10,13 +10,13 @@ import numpy as np
 from ..errors import InputError
 from ..polsar.bases import LEXICOGRAPHIC, channel_map, mix, mode_vector, outer_planes, plane_map
 from ..polsar.modes import ANONYMOUS, QUAD, Mode, reciprocal
-from .bands import MASK_NAME, ArrayRaster, Band, Product
-from .gdal_access import file_on_disk
-from .grid import Grid, check_size
-from .layouts import MATRICES, identify
-from .pixels import SMALLEST_SPAN, calibrate, read_mask, read_planes
-from .units import find_units
-from .window import Window
+from .bands.layouts import MATRICES, identify
+from .bands.pixels import SMALLEST_SPAN, calibrate, read_mask, read_planes
+from .bands.product import MASK_NAME, ArrayRaster, Band, Product
+from .bands.units import find_units
+from .rasters.gdal_access import file_on_disk
+from .rasters.grid import Grid, check_size
+from .rasters.window import Window
 
 
 class Scene:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..polsar.modes import ANONYMOUS
-from .band_names import Label
-from .bands import CHANNELS_KEY, MASK_NAME, Band
-from .gdal_access import reading
+from .bands.names import Label
+from .bands.product import CHANNELS_KEY, MASK_NAME, Band
 from .products.raw import RawRaster
+from .rasters.gdal_access import reading
 from .scene import Scene
 from .xml_tree import Element, parse_xml
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from .gdal_access import reading, required
+from .rasters.gdal_access import reading, required
 
 _ELEMENT, _TEXT, _ATTRIBUTE = 0, 1, 2  # GDAL's CPLXMLNodeType
 

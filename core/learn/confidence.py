@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .adaptation import guessed_within
-from .estimator import Domain
+from .adaptation.adapt import guessed_within
+from .estimator import Samples
 from .students import StudentClasses
 
 _GUESS_WORTH = 20  # held-out groups
@@ -44,7 +44,7 @@ class Familiarity:
     clouds: StudentClasses
 
     @classmethod
-    def fit(cls, samples: Domain, resolution: float) -> Familiarity:
+    def fit(cls, samples: Samples, resolution: float) -> Familiarity:
         return cls(StudentClasses.fit(samples, np.ones(len(samples)), guessed_within(samples.x, resolution)))
 
     def of_blocks(self, blocks: np.ndarray) -> np.ndarray:

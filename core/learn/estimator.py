@@ -16,7 +16,7 @@ Self = TypeVar("Self", bound="Estimator")
 
 
 @dataclass(frozen=True)
-class Domain:
+class Samples:
     """Labelled samples: features x (n, p), class numbers y (n,), and groups (n,) of dependent samples."""
 
     x: np.ndarray
@@ -26,15 +26,15 @@ class Domain:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> Domain:
-        return Domain(self.x[rows], self.y[rows], self.groups[rows])
+    def __getitem__(self, rows: np.ndarray | slice) -> Samples:
+        return Samples(self.x[rows], self.y[rows], self.groups[rows])
 
     @property
     def classes(self) -> np.ndarray:
         return np.unique(self.y)
 
     @classmethod
-    def joined(cls, parts: list[Domain]) -> Domain:
+    def joined(cls, parts: list[Samples]) -> Samples:
         return cls(*(np.concatenate(arrays) for arrays in zip(*((p.x, p.y, p.groups) for p in parts))))
 
     def balanced_weights(self, weights: np.ndarray | None = None) -> np.ndarray:
@@ -52,11 +52,11 @@ class Domain:
 
 
 @dataclass(frozen=True)
-class TrainingSet:
+class FitInput:
     """Either domain may be empty. Classes from `class_count` up are the source's only, and are never predicted."""
 
-    source: Domain
-    target: Domain
+    source: Samples
+    target: Samples
     unlabelled: np.ndarray  # (u, p) from the target; u may be 0
     class_count: int
 
@@ -71,7 +71,7 @@ class Estimator(ABC):
     classes_: np.ndarray
     predictor_: Predictor
     trust_: float
-    samples_: Domain
+    samples_: Samples
     diagnostics_: dict[str, Any]
 
     def fit(
@@ -99,16 +99,16 @@ class Estimator(ABC):
         self.classes_ = chosen_classes(y[source], y[~source], classes)
         labels = np.concatenate([self.classes_, np.setdiff1d(y, self.classes_)])
         order = np.argsort(labels)
-        samples = Domain(x, order[np.searchsorted(labels[order], y)], np.unique(groups, return_inverse=True)[1])
+        samples = Samples(x, order[np.searchsorted(labels[order], y)], np.unique(groups, return_inverse=True)[1])
         self._size = x.shape[1]
         self.trust_, self.diagnostics_ = float(source.any()), {}
-        data = TrainingSet(samples[source], samples[~source], unlabelled, len(self.classes_))
+        data = FitInput(samples[source], samples[~source], unlabelled, len(self.classes_))
         self.samples_ = samples[~source | ((samples.y < data.class_count) & ~np.isin(samples.y, data.target.y))]
         self.predictor_ = self._fit(data, feedback)
         return self
 
     @abstractmethod
-    def _fit(self, data: TrainingSet, feedback: Feedback) -> Predictor:
+    def _fit(self, data: FitInput, feedback: Feedback) -> Predictor:
         """The predictor of the classes below `data.class_count`. It may also set the other results."""
 
     def decision_function(self, x: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .blocks import product
+from .blocks import matmul_blocks
 
 
 def squared_distances(x: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -22,7 +22,7 @@ def distance_blocks(blocks: np.ndarray, z: np.ndarray, scale: float, offset: flo
     np.einsum("bpn,bpn->bn", blocks, blocks, out=extended[:, -2])
     # The margin outweighs the rounding of the sum, which could otherwise make a distance negative.
     terms = np.column_stack([-2 * z, np.full(len(z), 1 + 1e-6), (1 + 1e-6) * (z**2).sum(1) + offset / scale])
-    return product(scale * terms, extended)
+    return matmul_blocks(scale * terms, extended)
 
 
 def k_means(x: np.ndarray, count: int, rng: np.random.Generator, passes: int = 10) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .blocks import in_blocks, product
+from .blocks import in_blocks, matmul_blocks
 
 
 class Predictor(ABC):
@@ -32,7 +32,7 @@ class Whitened(Predictor):
 
     def score_blocks(self, blocks: np.ndarray) -> np.ndarray:
         centred = blocks - self.centre.astype(np.float32)[:, None]
-        return self.inner.score_blocks(product(self.white, centred))
+        return self.inner.score_blocks(matmul_blocks(self.white, centred))
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,6 @@ class Linear(Predictor):
     intercepts: np.ndarray
 
     def score_blocks(self, blocks: np.ndarray) -> np.ndarray:
-        scores = product(self.coefficients, blocks)
+        scores = matmul_blocks(self.coefficients, blocks)
         scores += self.intercepts.astype(np.float32)[:, None]
         return scores

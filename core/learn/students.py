@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .blocks import product
-from .estimator import Domain
+from .blocks import matmul_blocks
+from .estimator import Samples
 from .predictor import Predictor
 
 TAIL = 5  # degrees of freedom
@@ -39,7 +39,7 @@ def scatter(x: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     return np.atleast_2d(np.cov(x.T, aweights=weights, bias=True))
 
 
-def class_scatters(samples: Domain) -> np.ndarray:
+def class_scatters(samples: Samples) -> np.ndarray:
     return np.array([scatter(samples.x[samples.y == number]) for number in samples.classes])
 
 
@@ -51,7 +51,7 @@ class StudentClasses(Predictor):
     whiteners: np.ndarray  # (classes, p, p)
 
     @classmethod
-    def fit(cls, samples: Domain, weights: np.ndarray, floor: np.ndarray, kept: float = 1) -> StudentClasses:
+    def fit(cls, samples: Samples, weights: np.ndarray, floor: np.ndarray, kept: float = 1) -> StudentClasses:
         """Each covariance is `kept` times the class's own, plus `floor`."""
         members = [samples.y == number for number in samples.classes]
         means = np.array([np.average(samples.x[rows], 0, weights[rows]) for rows in members])
@@ -72,7 +72,7 @@ class StudentClasses(Predictor):
             np.multiply(x[i:], x[i], out=products[start : end - 1])
             products[end - 1] = x[i]
         products[-1] = 1
-        return np.abs(product(self._forms, products.swapaxes(0, 1)))  # rounding can take a zero below itself
+        return np.abs(matmul_blocks(self._forms, products.swapaxes(0, 1)))  # rounding can take a zero below itself
 
     @cached_property
     def _forms(self) -> np.ndarray:

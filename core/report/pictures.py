@@ -9,7 +9,7 @@ from html import escape
 
 import numpy as np
 
-from ..io.gdal_access import gdal_calls, read_bytes
+from ..io.rasters.gdal_access import gdal_calls, read_bytes
 
 OWN, OTHERS = "#2b6ca3", "#c85a28"
 _WIDTH, _HEIGHT, _BINS = 240, 90, 40

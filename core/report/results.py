@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..assess import Assessment
-from ..compare import Comparison
+from ..evaluation.assess import Assessment
+from ..evaluation.compare import Comparison
 from .page import heading, page, paragraph, table, verdict
 from .tables import class_table, confusion_table, ranking_table
 

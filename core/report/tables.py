@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..assess import Assessment
-from ..compare import Comparison
-from ..learn.accuracy import Confusion
+from ..evaluation.accuracy import Confusion
+from ..evaluation.assess import Assessment
+from ..evaluation.compare import Comparison
 from .page import Table
 
 

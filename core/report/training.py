@@ -6,16 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..classify import Mapper
-from ..explain import NOT_VALIDATED, TOO_FEW, findings, source_rows, validation
+from ..evaluation.accuracy import Confusion
 from ..feedback import Feedback
-from ..io.class_raster import coloured
-from ..io.window import Window
-from ..learn.accuracy import Confusion
-from ..methods import METHODS
-from ..pauli import pauli_picture
-from ..train import Training, fitter
-from ..validation import cross_validate
+from ..io.rasters.class_raster import coloured
+from ..io.rasters.window import Window
+from ..mapping.classify import Mapper
+from ..model.methods import METHODS
+from ..prepare.pauli import pauli_picture
+from ..training.explain import NOT_VALIDATED, TOO_FEW, findings, source_rows, validation
+from ..training.train import TrainingResult, fitter
+from ..training.validation import cross_validate
 from . import pictures
 from .page import colour_key, figures, heading, page, paragraph, table, verdict
 from .tables import confusion_table, matrix
@@ -23,7 +23,7 @@ from .tables import confusion_table, matrix
 _PICTURE = 640  # pixels a side
 
 
-def training_report(training: Training, feedback: Feedback) -> str:
+def training_report(training: TrainingResult, feedback: Feedback) -> str:
     model, task = training.model, training.task
     scenes = [
         f"{role}: {side.scene.name}, {side.scene.description}."
@@ -43,7 +43,7 @@ def training_report(training: Training, feedback: Feedback) -> str:
     )
 
 
-def _verdict(training: Training, feedback: Feedback) -> str:
+def _verdict(training: TrainingResult, feedback: Feedback) -> str:
     task, data, held_out = training.task, training.data, training.held_out
     if not len(data.target):
         return NOT_VALIDATED
@@ -61,20 +61,20 @@ def _verdict(training: Training, feedback: Feedback) -> str:
     )
 
 
-def _counts(training: Training) -> Iterator[str]:
+def _counts(training: TrainingResult) -> Iterator[str]:
     task, data, size = training.task, training.data, len(training.task.keys)
     header, columns = [], []
     for role, side, samples in (("source", task.source, data.source), ("target", task.target, data.target)):
         if side.labels:
-            numbers, spans = task.numbers(side.labels), side.labels.spans
+            numbers, runs = task.numbers(side.labels), side.labels.runs
             header += [f"{role} polygons", f"{role} pixels", f"{role} pixels drawn"]
-            pixels = np.bincount(numbers[spans.owners], spans.lengths, size).astype(int)
+            pixels = np.bincount(numbers[runs.owners], runs.lengths, size).astype(int)
             columns += [np.bincount(numbers, minlength=size), pixels, np.bincount(samples.y, minlength=size)]
     yield heading("Polygons and pixels")
     yield table(matrix("class", task.names, header, np.column_stack(columns), ","))
 
 
-def _label_matrix(training: Training) -> Iterator[str]:
+def _label_matrix(training: TrainingResult) -> Iterator[str]:
     task, labels = training.task, training.model.findings.get("source_labels")
     if labels:
         names = np.array(task.names)
@@ -84,7 +84,7 @@ def _label_matrix(training: Training) -> Iterator[str]:
         yield table(matrix("source \\ map", rows, names[task.mapped].tolist(), np.array(labels), ".2f"), shaded=True)
 
 
-def _histograms(training: Training) -> Iterator[str]:
+def _histograms(training: TrainingResult) -> Iterator[str]:
     model, task, held_out = training.model, training.task, training.held_out
     if held_out:
         truth, scores, origin = held_out.truth, held_out.scores, "held-out target pixels"
@@ -107,7 +107,7 @@ def _histograms(training: Training) -> Iterator[str]:
     yield figures(charts)
 
 
-def _confusion(training: Training) -> Iterator[str]:
+def _confusion(training: TrainingResult) -> Iterator[str]:
     task, held_out = training.task, training.held_out
     yield heading("Confusion matrix")
     if held_out is None:
@@ -122,7 +122,7 @@ def _confusion(training: Training) -> Iterator[str]:
     yield table(confusion_table(names, Confusion.of(truth, predicted, len(names))), shaded=True)
 
 
-def _map(training: Training) -> Iterator[str]:
+def _map(training: TrainingResult) -> Iterator[str]:
     model, task = training.model, training.task
     scene, pixels = task.target.scene, training.data.target_pixels
     if not len(pixels):

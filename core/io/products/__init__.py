@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
 
-from ..layouts import LAYOUTS, UNITS
+from ..bands.layouts import LAYOUTS, UNITS
 from ..scene import Scene
 from .locate import open_product
 from .rasterio_raster import open_rasterio

@@ -6,10 +6,10 @@ import re
 from pathlib import PurePath
 
 from ...errors import InputError
-from ..band_names import parse_name
-from ..bands import MASK_NAME, Product
-from ..gdal_access import list_folder, read_text
-from ..grid import Grid
+from ..bands.names import parse_name
+from ..bands.product import MASK_NAME, Product
+from ..rasters.gdal_access import list_folder, read_text
+from ..rasters.grid import Grid
 from .gdal_raster import open_raster
 from .join import join, named
 from .raw import open_raw

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..bands import CHANNELS_KEY, MASK_NAME, Band, Product
-from ..gdal_access import HDF5_LOCK, file_size, reading, required
-from ..grid import Grid
-from ..window import Window
+from ..bands.product import CHANNELS_KEY, MASK_NAME, Band, Product
+from ..rasters.gdal_access import HDF5_LOCK, file_size, reading, required
+from ..rasters.grid import Grid
+from ..rasters.window import Window
 from .raw import check_length
 
 _READ_OPTIONS = {

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...errors import InputError
-from ..bands import MASK_NAME, Product
+from ..bands.product import MASK_NAME, Product
 
 
 def named(part: Product, name: str) -> Product:

@@ -7,11 +7,11 @@ import re
 from pathlib import Path, PurePath
 
 from ...errors import InputError
-from ..band_names import parse_name
-from ..bands import MASK_NAME, Product
-from ..gdal_access import beside, file_size, list_folder, reading, required
-from ..grid import Grid
-from ..layouts import LAYOUTS
+from ..bands.layouts import LAYOUTS
+from ..bands.names import parse_name
+from ..bands.product import MASK_NAME, Product
+from ..rasters.gdal_access import beside, file_size, list_folder, reading, required
+from ..rasters.grid import Grid
 from . import folder, radarsat2, uavsar
 from .gdal_raster import open_raster
 from .join import join, named

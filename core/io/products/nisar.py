@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..band_names import parse_name
-from ..bands import MASK_NAME, Band, Product
-from ..gdal_access import HDF5_LOCK, reading, required
-from ..grid import Grid, epsg_wkt
-from ..window import Window
+from ..bands.names import parse_name
+from ..bands.product import MASK_NAME, Band, Product
+from ..rasters.gdal_access import HDF5_LOCK, reading, required
+from ..rasters.grid import Grid, epsg_wkt
+from ..rasters.window import Window
 from .join import join
 
 _GROUPS = [

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from ...errors import InputError
-from ..bands import Product
-from ..gdal_access import beside, file_size, read_bytes, read_text
+from ..bands.product import Product
+from ..rasters.gdal_access import beside, file_size, read_bytes, read_text
 from ..xml_tree import parse_xml
 from .gdal_raster import open_raster
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..bands import CHANNELS_KEY, MASK_NAME, Band, Product
-from ..grid import Grid
-from ..window import Window
+from ..bands.product import CHANNELS_KEY, MASK_NAME, Band, Product
+from ..rasters.grid import Grid
+from ..rasters.window import Window
 
 _LOCK = threading.Lock()  # one for all, since the source and the target may be the same dataset
 

@@ -8,10 +8,10 @@ from pathlib import PurePath
 import numpy as np
 
 from ...errors import InputError
-from ..bands import Band, Product
-from ..gdal_access import file_size
-from ..grid import Grid, check_size
-from ..window import Window
+from ..bands.product import Band, Product
+from ..rasters.gdal_access import file_size
+from ..rasters.grid import Grid, check_size
+from ..rasters.window import Window
 
 _MAPPED_BYTES = 16 << 20
 

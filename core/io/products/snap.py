@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from ...errors import InputError
-from ..band_names import parse_name
-from ..bands import Band, Product
-from ..gdal_access import beside, file_size, read_bytes
+from ..bands.names import parse_name
+from ..bands.product import Band, Product
+from ..rasters.gdal_access import beside, file_size, read_bytes
 from ..xml_tree import Element, parse_xml
 from .gdal_raster import open_raster
 from .join import join

@@ -7,9 +7,9 @@ from math import isfinite
 from pathlib import PurePath
 
 from ...errors import InputError
-from ..bands import Product
-from ..gdal_access import beside, file_size, list_folder, read_text
-from ..grid import Grid, epsg_wkt
+from ..bands.product import Product
+from ..rasters.gdal_access import beside, file_size, list_folder, read_text
+from ..rasters.grid import Grid, epsg_wkt
 from .gdal_raster import open_raster
 from .join import join
 from .raw import open_raw

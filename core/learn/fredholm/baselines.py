@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...feedback import Feedback
-from ..blocks import product
-from ..estimator import Domain, TrainingSet
+from ..blocks import matmul_blocks
+from ..estimator import FitInput, Samples
 from ..kernels import distance_blocks
 from ..predictor import Predictor
 from .mixture import WIDTHS, base_kernels, discrepancy_penalty, minimise_on_simplex
@@ -32,14 +32,14 @@ class FredST(TFMKL):
     ) -> None:
         super().__init__(anchors, effective_anchors, beta, theta=0, widths=(width,), seed=seed)
 
-    def _domains(self, data: TrainingSet) -> list[tuple[Operator, np.ndarray]]:
+    def _domains(self, data: FitInput) -> list[tuple[Operator, np.ndarray]]:
         operators, labelled = zip(*super()._domains(data))
         anchors = np.vstack([operator.anchors for operator in operators])
         masses = np.concatenate([operator.masses for operator in operators]) / len(operators)
         return [(Operator(anchors, masses, operators[0].width), np.vstack(labelled))]
 
-    def _weights(self, data: TrainingSet) -> np.ndarray:
-        return Domain.joined([data.source, data.target]).balanced_weights()
+    def _weights(self, data: FitInput) -> np.ndarray:
+        return Samples.joined([data.source, data.target]).balanced_weights()
 
 
 class SVMst(ScaledEstimator):
@@ -49,8 +49,8 @@ class SVMst(ScaledEstimator):
         self.width = width
         self.cost = cost
 
-    def _fit_scaled(self, data: TrainingSet, feedback: Feedback) -> Predictor:
-        pooled = Domain.joined([data.source, data.target])
+    def _fit_scaled(self, data: FitInput, feedback: Feedback) -> Predictor:
+        pooled = Samples.joined([data.source, data.target])
         gram = base_kernels(pooled.x, (self.width,))[0] + 1
         coefficients = svm_coefficients(gram, signs(pooled.y, data.class_count), self.cost, feedback)
         support = coefficients.any(1)
@@ -69,7 +69,7 @@ class DTMKLf(ScaledEstimator):
         self.virtual_weight = virtual_weight
         self.theta = theta
 
-    def _fit_scaled(self, data: TrainingSet, feedback: Feedback) -> Predictor:
+    def _fit_scaled(self, data: FitInput, feedback: Feedback) -> Predictor:
         problem = VirtualLabelProblem(data, self.cost, self.zeta, self.virtual_weight, self.theta, feedback)
         mixture, values, converged = minimise_on_simplex(problem.objective, len(WIDTHS), 15, feedback)
         self.diagnostics_ = {"kernel_weights": mixture.tolist(), "objective": values, "converged": converged}
@@ -80,7 +80,7 @@ class VirtualLabelProblem:
     """DTMKL-f's objective, as a function of the mixture of kernels."""
 
     def __init__(
-        self, data: TrainingSet, cost: float, zeta: float, virtual_weight: float, theta: float, feedback: Feedback
+        self, data: FitInput, cost: float, zeta: float, virtual_weight: float, theta: float, feedback: Feedback
     ) -> None:
         self.x, self.theta = np.vstack([data.source.x, data.target.x, data.unlabelled[:_VIRTUAL_LABELS]]), theta
         labels = signs(np.r_[data.source.y, data.target.y], data.class_count)
@@ -138,4 +138,4 @@ class KernelExpansion(Predictor):
         for weight in self.mixture.astype(np.float32):
             total += weight * kernel
             np.square(np.maximum(kernel, 1e-12, out=kernel), out=kernel)  # each width is twice the last
-        return product(self.coefficients, total)
+        return matmul_blocks(self.coefficients, total)

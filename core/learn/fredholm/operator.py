@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..blocks import product
+from ..blocks import matmul_blocks
 from ..kernels import distance_blocks, squared_distances
 from ..predictor import Predictor
 
@@ -46,5 +46,5 @@ class AnchorAverage(Predictor):
         rows = distance_blocks(blocks, operator.anchors, -operator.width, np.log(operator.masses))
         rows -= rows.max(1, keepdims=True)  # or a far sample would give 0 / 0
         np.exp(np.maximum(rows, -60, out=rows), out=rows)
-        sums = product(np.vstack([self.values, np.ones(len(operator.masses))]), rows)
+        sums = matmul_blocks(np.vstack([self.values, np.ones(len(operator.masses))]), rows)
         return sums[:, :-1] / sums[:, -1:]

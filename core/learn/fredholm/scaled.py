@@ -9,12 +9,12 @@ import numpy as np
 
 from ...errors import InputError
 from ...feedback import Feedback
-from ..estimator import Estimator, TrainingSet
+from ..estimator import Estimator, FitInput
 from ..predictor import Predictor, Whitened
 
 
 class ScaledEstimator(Estimator):
-    def _fit(self, data: TrainingSet, feedback: Feedback) -> Predictor:
+    def _fit(self, data: FitInput, feedback: Feedback) -> Predictor:
         everything = np.vstack([data.source.x, data.target.x, data.unlabelled])
         if not np.ptp(everything, axis=0).any():
             raise InputError("All the samples are the same: take them where the classes differ.")
@@ -22,11 +22,11 @@ class ScaledEstimator(Estimator):
         named = data.source[data.source.y < data.class_count]  # these methods take labels at their word
         source, target = (replace(part, x=(part.x - centre) * scale) for part in (named, data.target))
         self.trust_ = float(len(source) > 0)
-        scaled = TrainingSet(source, target, (data.unlabelled - centre) * scale, data.class_count)
+        scaled = FitInput(source, target, (data.unlabelled - centre) * scale, data.class_count)
         return Whitened(centre, scale * np.eye(len(centre)), self._fit_scaled(scaled, feedback))
 
     @abstractmethod
-    def _fit_scaled(self, data: TrainingSet, feedback: Feedback) -> Predictor: ...
+    def _fit_scaled(self, data: FitInput, feedback: Feedback) -> Predictor: ...
 
 
 def signs(y: np.ndarray, class_count: int) -> np.ndarray:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ...feedback import Feedback
-from ..adaptation import adapt
-from ..estimator import Domain, TrainingSet
+from ..adaptation.adapt import adapt
+from ..estimator import FitInput, Samples
 from ..kernels import k_means
 from ..predictor import Predictor, Whitened
 from .mixture import WIDTHS, minimise_on_simplex
@@ -44,7 +44,7 @@ class TFMKL(ScaledEstimator):
         self.widths = widths
         self.seed = seed
 
-    def _fit_scaled(self, data: TrainingSet, feedback: Feedback) -> Predictor:
+    def _fit_scaled(self, data: FitInput, feedback: Feedback) -> Predictor:
         domains = self._domains(data)
         labels = signs(np.r_[data.source.y, data.target.y], data.class_count)
         beta = self.beta or 0.2 / (len(data.target) or len(data.source))
@@ -62,7 +62,7 @@ class TFMKL(ScaledEstimator):
         operator = domains[-1][0]
         return AnchorAverage(operator, problem.values(mixture)[-len(operator.anchors) :].T)
 
-    def _domains(self, data: TrainingSet) -> list[tuple[Operator, np.ndarray]]:
+    def _domains(self, data: FitInput) -> list[tuple[Operator, np.ndarray]]:
         """The operator and labelled samples of each domain that has any data. The last one predicts."""
         rng, count = np.random.default_rng(self.seed), self.anchors or (256 if data.class_count > 10 else 128)
         sides = [(data.source.x, data.source.x), (np.vstack([data.unlabelled, data.target.x]), data.target.x)]
@@ -71,9 +71,9 @@ class TFMKL(ScaledEstimator):
         width = width_for(*anchored[-1], rng.permutation(sides[-1][0]), self.effective_anchors)
         return [(Operator(*anchors, width), labelled) for anchors, (_, labelled) in zip(anchored, sides)]
 
-    def _weights(self, data: TrainingSet) -> np.ndarray:
+    def _weights(self, data: FitInput) -> np.ndarray:
         weights = np.r_[(1 - self.rho) * data.source.balanced_weights(), self.rho * data.target.balanced_weights()]
-        return Domain.joined([data.source, data.target]).balanced_weights(weights)
+        return Samples.joined([data.source, data.target]).balanced_weights(weights)
 
 
 class AdaptedTFMKL(TFMKL):
@@ -84,15 +84,15 @@ class AdaptedTFMKL(TFMKL):
         self.generators = generators
         self.resolution = resolution
 
-    def _fit(self, data: TrainingSet, feedback: Feedback) -> Predictor:
+    def _fit(self, data: FitInput, feedback: Feedback) -> Predictor:
         adapted = adapt(data, self.generators, self.resolution)
         samples, is_source = adapted.samples, adapted.is_source
         self._adapted_weights = np.r_[adapted.weights[is_source], adapted.weights[~is_source]]
-        moved = TrainingSet(samples[is_source], samples[~is_source], adapted.unlabelled, data.class_count)
+        moved = FitInput(samples[is_source], samples[~is_source], adapted.unlabelled, data.class_count)
         predictor = super()._fit(moved, feedback)
         self.trust_, self.samples_ = adapted.trust, adapted.in_feature_space()
         self.diagnostics_ |= adapted.findings
         return Whitened(adapted.centre, adapted.white, predictor)
 
-    def _weights(self, data: TrainingSet) -> np.ndarray:
+    def _weights(self, data: FitInput) -> np.ndarray:
         return self._adapted_weights

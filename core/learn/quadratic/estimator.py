@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...feedback import Feedback
-from ..estimator import Estimator, TrainingSet
+from ..estimator import Estimator, FitInput
 from .decision import one_versus_all, optimised_rule
 from .held_out import HeldOut, held_out_scores
 from .kernel import Kernel, KernelPredictor
@@ -44,7 +44,7 @@ class QuadraticLSSVM(Estimator):
         self.kernel = kernel or PolynomialKernel()
         self.gamma = gamma
 
-    def _fit(self, data: TrainingSet, feedback: Feedback) -> KernelPredictor:
+    def _fit(self, data: FitInput, feedback: Feedback) -> KernelPredictor:
         self._check_settings(data)
         training = self._affordable(TrainingClasses.of(data, whole_source=self.labels != "target"), feedback)
         x, scaling = self._normalised(training)
@@ -85,7 +85,7 @@ class QuadraticLSSVM(Estimator):
         feedback.advance(1)
         return self.kernel.predictor(folded, scaling, np.vstack([np.eye(count - 1), -np.ones(count - 1)]), offsets)
 
-    def _check_settings(self, data: TrainingSet) -> None:
+    def _check_settings(self, data: FitInput) -> None:
         if self.labels not in LABELS:
             raise InputError(f"Unknown labels '{self.labels}': use one of {', '.join(LABELS)}.")
         if self.gamma is not None and not 0 < self.gamma < np.inf:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...errors import InputError
-from ..blocks import product
+from ..blocks import matmul_blocks
 from .kernel import Kernel, KernelPredictor
 from .scaling import Scaling
 
@@ -21,7 +21,7 @@ class LinearPredictor(KernelPredictor):
     weights: np.ndarray  # (1 + sums, size): the first row gives the power
 
     def kernel_sums(self, blocks: np.ndarray) -> np.ndarray:
-        terms = product(self.weights, blocks)
+        terms = matmul_blocks(self.weights, blocks)
         return terms[:, 1:] * self.power_factor(terms[:, :1])
 
 

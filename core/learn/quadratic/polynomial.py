@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...errors import InputError
-from ..blocks import product
+from ..blocks import matmul_blocks
 from .exact import estimate_tau
 from .kernel import Kernel, KernelPredictor
 from .scaling import Scaling
@@ -31,7 +31,7 @@ class FoldedPredictor(KernelPredictor):
         root, u = np.sqrt(factor), factor * power - 1
         sums = []
         for form in self.forms.astype(blocks.dtype):
-            terms = product(form, blocks)
+            terms = matmul_blocks(form, blocks)
             even = np.einsum("bpn,bpn->bn", terms[:, :size], blocks)
             sums.append(factor * even + root * (u * terms[:, size] + terms[:, size + 1]))
         return np.stack(sums, axis=1)

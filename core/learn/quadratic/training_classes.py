@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...errors import InputError
-from ..estimator import TrainingSet
+from ..estimator import FitInput
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class TrainingClasses:
     class_count: int
 
     @classmethod
-    def of(cls, data: TrainingSet, whole_source: bool) -> TrainingClasses:
+    def of(cls, data: FitInput, whole_source: bool) -> TrainingClasses:
         """Unless `whole_source`, the source gives only the predicted classes that the target lacks."""
         source, target = data.source, data.target
         if not whole_source:

@@ -1,0 +1,1 @@
+"""What each band of a product holds, and in which units."""

@@ -1,0 +1,1 @@
+"""Classes, and the pixels that are labelled with them."""

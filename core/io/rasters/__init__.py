@@ -1,0 +1,1 @@
+"""Map grids, and the raster files that are written on them."""

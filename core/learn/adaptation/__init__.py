@@ -1,0 +1,1 @@
+"""What the source can say about the target's classes."""

@@ -1,0 +1,1 @@
+"""The supervised Wishart classifier."""

@@ -1,0 +1,156 @@
+"""Apply a model to a scene, tile by tile."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from math import isqrt, prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..feedback import DEFAULT_FEEDBACK, Feedback
+from ..filters.interpolation import interpolated, winners
+from ..io.rasters.class_raster import class_raster_writer, code_table
+from ..io.rasters.geotiff import BLOCK, GeoTiffWriter
+from ..io.rasters.window import Window
+from ..io.scene import Scene
+from ..io.survey import survey
+from ..model.model import Model
+from ..parallel import map_in_order, thread_count
+from .options import Area, MapOptions
+
+LARGE_DRIFT = 0.4
+_TILE_VALUES = 12_000_000  # features and probabilities in one tile, which sets the memory
+_LARGEST_TILE = 2_000_000  # pixels
+
+
+class MapTile(NamedTuple):
+    """Pixels with no class have nodata in `codes`. Invalid or masked ones have NaN in the others."""
+
+    codes: np.ndarray
+    confidence: np.ndarray | None
+    scores: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Mapper:
+    """The map of any window of a scene. It does not depend on how the scene is cut into windows."""
+
+    model: Model
+    scene: Scene
+    smoothing: int | None = None
+    min_confidence: float = 0
+    with_confidence: bool = False
+    with_scores: bool = False
+
+    def blank(self, shape: tuple[int, int]) -> MapTile:
+        codes = code_table(self.model.classes)
+        return MapTile(
+            np.full(shape, codes[-1]),
+            np.full(shape, np.nan, np.float32) if self.with_confidence else None,
+            np.full((len(self.model.classes), *shape), np.nan, np.float32) if self.with_scores else None,
+        )
+
+    def tile(self, window: Window, feedback: Feedback = DEFAULT_FEEDBACK) -> MapTile:
+        model, cell = self.model, self.model.features.cell
+        cells = window.in_cells(cell).grown(1)
+        chances, features = model.cell_probabilities(self.scene, cells, self.smoothing, feedback)
+        chances, covered = np.ascontiguousarray(chances), cells.scaled(cell)
+        valid = features.valid_pixels[window.within(covered)]
+        crop = (..., *window.within(covered.grown(-(cell // 2))))
+        numbers, contested, contested_chances = winners(chances, cell)
+        confidence = scores = None
+        kept = valid
+        if self.with_confidence or self.with_scores or self.min_confidence:
+            familiar = model.cell_familiarity(features.values, cells) * features.valid
+            weight = np.where(valid, interpolated(features.valid.astype(np.float32), cell)[crop], np.float32("nan"))
+            factor = interpolated(familiar, cell)[crop] / np.square(weight)  # beside fill, the weights sum below one
+            confidence = interpolated(chances.max(0), cell)
+            confidence.ravel()[contested] = contested_chances
+            confidence = np.minimum(confidence[crop] * factor, 1)
+            kept = confidence >= self.min_confidence
+            if self.with_scores:
+                scores = interpolated(chances, cell)[crop]
+                scores *= factor
+        table = code_table(model.classes)
+        codes = table.take(numbers[crop])
+        codes[~kept] = table[-1]
+        return MapTile(codes, confidence if self.with_confidence else None, scores)
+
+    def tiles(
+        self, area: Area, threads: int | None, feedback: Feedback
+    ) -> Generator[tuple[Window, MapTile], None, None]:
+        """Each tile of the area, with its place in the area's own rows and columns."""
+
+        def work(window: Window) -> tuple[Window, MapTile]:
+            part, wanted = area.needed(window)
+            tile = self.tile(part, feedback) if wanted is None else self.blank(window.shape)
+            if wanted is not None and not part.is_empty:
+                place = (..., *part.within(window))
+                for whole, values in zip(tile, self.tile(part, feedback)):
+                    if whole is not None and values is not None:
+                        np.copyto(whole[place], values, where=wanted[place])
+            rows, columns = window.within(area.window)
+            return Window(rows.start, columns.start, rows.stop, columns.stop), tile
+
+        return map_in_order(work, area.window.tiles(*self._tile_shape(area.window, threads)), threads, feedback)
+
+    def _tile_shape(self, window: Window, threads: int | None) -> tuple[int, int]:
+        """Large tiles waste little on their halos, but every thread must have one."""
+        features, count = self.model.features, len(self.model.classes)
+        per_pixel = (features.size + count) / features.cell**2 + count * self.with_scores
+        pixels = min(_TILE_VALUES / per_pixel, prod(window.shape) / thread_count(threads), _LARGEST_TILE)
+        blocks = max(round(pixels / BLOCK**2), 1)
+        return isqrt(blocks) * BLOCK, blocks // isqrt(blocks) * BLOCK
+
+
+def fitted_scene(model: Model, scene: Scene, threads: int | None, feedback: Feedback) -> tuple[Scene, float]:
+    """The scene in the model's mode, and its drift from the scene that the model was made for."""
+    reduced = scene.reduced(model.features.mode)
+    if reduced.mode != scene.mode:
+        feedback.info(f"{scene.name} is reduced to the model's mode, {reduced.mode}.")
+    drift = model.scene.drift(survey(reduced, threads, feedback).signatures)
+    if drift > LARGE_DRIFT:
+        feedback.warn(
+            f"{scene.name} is unlike the scene that the model was made for (drift {drift:.2f}), so the map may be "
+            "wrong: train again with this scene as the target."
+        )
+    else:
+        feedback.info(f"Drift from the scene that the model was made for: {drift:.2f}, which is small.")
+    return reduced, drift
+
+
+def write_map(
+    model: Model,
+    scene: Scene,
+    area: Area,
+    options: MapOptions,
+    paths: Sequence[Any],
+    threads: int | None,
+    feedback: Feedback,
+) -> None:
+    """`paths` are for the classes, the confidence and the scores. The last two may be None."""
+    output, confidence, scores = paths
+    mapper = Mapper(model, scene, options.smoothing, options.min_confidence, bool(confidence), bool(scores))
+    grid, classes = scene.grid.cropped(area.window), model.classes
+    with ExitStack() as files:
+        writers: list[GeoTiffWriter | None] = [files.enter_context(class_raster_writer(output, grid, classes))]
+        for path, names in ((confidence, ["confidence"]), (scores, [entry.name for entry in classes])):
+            writers.append(path and files.enter_context(GeoTiffWriter(path, grid, names, np.float32, np.nan)))
+        for window, tile in files.enter_context(closing(mapper.tiles(area, threads, feedback))):
+            for writer, values in zip(writers, tile):
+                if writer and values is not None:
+                    feedback.check()
+                    writer.write(window, values)
+
+
+def map_in_memory(
+    model: Model, scene: Scene, options: MapOptions, threads: int | None, feedback: Feedback
+) -> np.ndarray:
+    mapper, area = Mapper(model, scene, options.smoothing, options.min_confidence), options.area(scene)
+    codes = mapper.blank(area.window.shape).codes
+    for window, tile in mapper.tiles(area, threads, feedback):
+        codes[window.top : window.bottom, window.left : window.right] = tile.codes
+    return codes

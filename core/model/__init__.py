@@ -1,0 +1,1 @@
+"""A trained model: its features, its method and its file."""

@@ -1,0 +1,194 @@
+"""The features of each method, read from a scene. Training and classifying both come through here."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+from ..filters.diffusion import diffuse
+from ..filters.means import cell_sums, window_sums
+from ..io.rasters.geotiff import BLOCK
+from ..io.rasters.window import Window
+from ..io.scene import Scene
+from ..polsar.modes import Mode
+from ..polsar.signatures import log_spans, signatures
+from ..polsar.window_vectors import multilook_vectors, single_look_vectors, vector_size
+
+_CONTRAST = 1.3  # the squared log ratio of spans beyond which neighbours hardly mix: 5 dB
+_STRIDES = 1, 2, 4, 8, 16
+_TOLERANCES = 2, 1, 0.5, 0.25, 0.125  # in units of the speckle, which each pass reduces
+_GUIDE_TOLERANCE = 0.2
+NOISE_PATCHES = 24
+
+
+class FeatureTile(NamedTuple):
+    values: np.ndarray  # (p, rows, columns) of cells
+    valid: np.ndarray  # the cells that have a valid pixel
+    valid_pixels: np.ndarray
+
+    def trimmed(self, margin: int, cell: int) -> FeatureTile:
+        return FeatureTile(*map(_trimmed, self, (margin, margin, margin * cell)))
+
+
+@dataclass(frozen=True)
+class Features(ABC):
+    """Features belong to cells: squares of `cell` pixels a side, counted from the raster's corner."""
+
+    mode: Mode
+    window: int
+
+    @property
+    def cell(self) -> int:
+        return 1
+
+    @property
+    def halo(self) -> int:
+        """How many cells away the features look."""
+        return self.window // 2
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of features, p."""
+
+    @abstractmethod
+    def read(self, scene: Scene, cells: Window) -> FeatureTile:
+        """The features of a window of cells, which may overhang the scene."""
+
+    @abstractmethod
+    def signatures(self, values: np.ndarray) -> np.ndarray:
+        """Features (p, ...) in a form where a pixel unlike any class lies far from all of them."""
+
+    def adjusted(self, scene: Scene, patches: list[Window]) -> Features:
+        """The same features, set to the speckle of a scene."""
+        return self
+
+    def guide(self, values: np.ndarray) -> np.ndarray | None:
+        """Planes whose squared difference is about one across the faintest edge, if the features show edges."""
+        return None
+
+
+@dataclass(frozen=True)
+class EdgeAwareSignatures(Features):
+    """Signatures of small windows, averaged far and wide but only among neighbours that look alike."""
+
+    noise: np.ndarray  # (p,): how much signatures differ by speckle alone
+
+    @property
+    def cell(self) -> int:
+        return -(-self.window // 3)
+
+    @property
+    def halo(self) -> int:
+        return 1 + sum(_STRIDES)
+
+    @property
+    def size(self) -> int:
+        return self.mode.planes + self.mode.members
+
+    def read(self, scene: Scene, cells: Window) -> FeatureTile:
+        values, valid, valid_pixels = self._fine(scene, cells.grown(sum(_STRIDES)))
+        noise = self.noise.astype(np.float32)[:, None, None]
+        values /= noise
+        values, valid = diffuse(values, valid, _STRIDES, [self.size * tolerance for tolerance in _TOLERANCES])
+        return FeatureTile(values * noise, valid, _trimmed(valid_pixels, sum(_STRIDES) * self.cell))
+
+    def signatures(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def adjusted(self, scene: Scene, patches: list[Window]) -> Features:
+        differences = [np.zeros((self.size, 1))]
+        for patch in patches[:NOISE_PATCHES]:
+            values, valid, _ = self._fine(scene, patch.in_cells(self.cell))
+            # Windows three cells apart share no pixel.
+            differences.append((values[:, 3:] - values[:, :-3])[:, valid[3:] & valid[:-3]])
+            differences.append((values[..., 3:] - values[..., :-3])[:, valid[:, 3:] & valid[:, :-3]])
+        spread = np.median(np.abs(np.hstack(differences)), axis=1) / 0.6745  # edges do not move a median
+        return replace(self, noise=np.maximum(spread, 0.01))
+
+    def guide(self, values: np.ndarray) -> np.ndarray:
+        return values / (self.noise * (_GUIDE_TOLERANCE * self.size) ** 0.5).astype(np.float32)[:, None, None]
+
+    def _fine(self, scene: Scene, cells: Window) -> FeatureTile:
+        """The signatures of the window that is centred on each cell, less any much brighter or darker neighbour."""
+        count, (means, valid, valid_pixels) = self.mode.planes, self._cell_means(scene, cells.grown(1))
+        brightness = means[count:].mean(0, keepdims=True)
+        rate = (1 - self.cell / self.window) / 2
+        means, valid = diffuse(means, valid, [1], [_CONTRAST], brightness, rate)
+        values = np.empty((self.size, *cells.shape), np.float32)
+        for top in range(0, cells.shape[0], 64):  # in strips that fit the processor's cache
+            strip = means[:, top : top + 64]
+            values[:, top : top + 64] = signatures(strip[:count], self.mode, strip[count:])
+        return FeatureTile(values, valid, _trimmed(valid_pixels, self.cell))
+
+    def _cell_means(self, scene: Scene, cells: Window) -> FeatureTile:
+        """Each cell's mean planes, and then its mean log spans."""
+        cell = self.cell
+        means, counts = np.zeros((self.size, *cells.shape), np.float32), np.zeros(cells.shape, np.uint8)
+        valid_pixels = np.zeros(cells.scaled(cell).shape, bool)
+        for strip in cells.clipped(scene.grid.window.in_cells(cell)).aligned_tiles(BLOCK // cell, 1 << 30):
+            planes, valid = scene.read(strip.scaled(cell))
+            place = strip.within(cells)
+            valid_pixels[strip.scaled(cell).within(cells.scaled(cell))] = valid
+            counts[place] = cell_sums(valid.view(np.uint8), cell)
+            shares = np.float32(1) / np.maximum(counts[place], 1)
+            for plane, out in zip((*planes, *log_spans(planes, self.mode) * valid), means):
+                np.multiply(cell_sums(plane, cell), shares, out=out[place])
+        return FeatureTile(means, counts > 0, valid_pixels)
+
+
+@dataclass(frozen=True)
+class WindowMeans(Features):
+    """The matrix itself, averaged over a square window."""
+
+    @property
+    def size(self) -> int:
+        return self.mode.planes
+
+    def read(self, scene: Scene, cells: Window) -> FeatureTile:
+        planes, valid = scene.read(cells.grown(self.halo))
+        counts = np.maximum(window_sums(valid.astype(np.float32), self.window), 1)
+        valid = _trimmed(valid, self.halo)
+        return FeatureTile(window_sums(planes, self.window) / counts, valid, valid)
+
+    def signatures(self, values: np.ndarray) -> np.ndarray:
+        return signatures(values, self.mode)
+
+
+@dataclass(frozen=True)
+class WindowVectors(Features):
+    """Every pixel of a window side by side: complex channels if `single_look`, or else matrices."""
+
+    single_look: bool
+
+    @property
+    def size(self) -> int:
+        return vector_size(self.mode, self.window, self.single_look)
+
+    def read(self, scene: Scene, cells: Window) -> FeatureTile:
+        if not self.single_look:
+            planes, valid = scene.read(cells.grown(self.halo))
+            values = multilook_vectors(planes, valid, self.window, self.mode)
+        elif scene.single_look:
+            channels, valid = scene.read_channels(cells.grown(self.halo))
+            values = single_look_vectors(channels, valid, self.window)
+        else:
+            raise InputError(f"The model is for single-look data, which {scene.name} is not: train on this scene.")
+        valid = _trimmed(valid, self.halo)
+        return FeatureTile(values, valid, valid)
+
+    def signatures(self, values: np.ndarray) -> np.ndarray:
+        mode, rest = self.mode, values.shape[1:]
+        if self.single_look:
+            powers = np.square(values).reshape(2 * self.window**2, -1, *rest).mean(0)
+        else:
+            powers = values.reshape(self.window**2, mode.members, -1, *rest)[:, :, : mode.size].mean(0)
+        return signatures(powers.reshape(-1, *rest), replace(mode, coherent=False))
+
+
+def _trimmed(plane: np.ndarray, margin: int) -> np.ndarray:
+    return plane[..., margin : plane.shape[-2] - margin, margin : plane.shape[-1] - margin]

@@ -1,0 +1,103 @@
+"""Each `METHOD` is a choice of features and of an estimator, with defaults to suit them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Callable
+
+import numpy as np
+
+from ..errors import InputError
+from ..learn.estimator import Estimator
+from ..learn.fredholm import AdaptedTFMKL
+from ..learn.lssvm.estimator import TransferLSSVM
+from ..learn.quadratic import LABELS, PhaseAveragedKernel, QuadraticLSSVM
+from ..learn.wishart.estimator import Wishart
+from ..polsar.modes import Mode
+from ..polsar.signatures import RESOLUTION, calibration_errors
+from ..polsar.window_vectors import is_power
+from .features import EdgeAwareSignatures, Features, WindowMeans, WindowVectors
+
+MAX_WINDOW = 31
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to train. `window` and `classes` are None for the defaults; `labels` is for the quadratic method."""
+
+    method: str = "lssvm"
+    window: int | None = None
+    classes: str | None = None
+    labels: str = LABELS[0]
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"Unknown method '{self.method}': use one of {', '.join(METHODS)}.")
+        if self.classes not in (None, "all", "target"):
+            raise InputError(f"CLASSES is '{self.classes}': use all or target.")
+        if self.window is not None and self.window not in range(1, MAX_WINDOW + 1, 2):
+            raise InputError(f"WINDOW is {self.window}: use an odd number of pixels from 1 to {MAX_WINDOW}.")
+
+
+@dataclass(frozen=True)
+class Method:
+    title: str
+    window: int
+    smoothing: tuple[int, ...]  # strides, in cells
+    unlabelled: int
+    log_odds: float  # how sure it may be of a typical training pixel, until polygons can be held out
+    features: Callable[[Mode, int, bool], Features]  # of the mode, the window, and whether all is single-look
+    estimator: Callable[[Features, Settings], Estimator]
+
+
+def _edge_aware(mode: Mode, window: int, single_look: bool) -> Features:
+    return EdgeAwareSignatures(mode, window, np.ones(mode.planes + mode.members))
+
+
+def _quadratic(features: Features, settings: Settings) -> Estimator:
+    if isinstance(features, WindowVectors) and features.single_look:
+        return QuadraticLSSVM(settings.labels)
+    return QuadraticLSSVM(settings.labels, PhaseAveragedKernel(is_power(features.mode, features.window)))
+
+
+METHODS = {
+    "lssvm": Method(
+        title="LS-SVM transfer",
+        window=5,
+        smoothing=(6, 2),
+        unlabelled=3000,
+        log_odds=6,
+        features=_edge_aware,
+        estimator=lambda features, settings: TransferLSSVM(
+            calibration_errors(features.mode), RESOLUTION, settings.seed
+        ),
+    ),
+    "quadratic": Method(
+        title="Quadratic LS-SVM",
+        window=3,
+        smoothing=(1, 1),
+        unlabelled=0,
+        log_odds=6,
+        features=WindowVectors,
+        estimator=_quadratic,
+    ),
+    "fredholm": Method(
+        title="Fredholm multiple kernel learning",
+        window=5,
+        smoothing=(6, 2),
+        unlabelled=10000,
+        log_odds=6,
+        features=_edge_aware,
+        estimator=lambda features, settings: AdaptedTFMKL(calibration_errors(features.mode), RESOLUTION, settings.seed),
+    ),
+    "wishart": Method(
+        title="Wishart",
+        window=5,
+        smoothing=(),
+        unlabelled=0,
+        log_odds=2,
+        features=lambda mode, window, single_look: WindowMeans(mode, window),
+        estimator=lambda features, settings: Wishart(features.mode),
+    ),
+}

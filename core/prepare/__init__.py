@@ -1,0 +1,1 @@
+"""Rasters to work from: imports, pictures and simulated scenes."""

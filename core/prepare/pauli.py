@@ -1,0 +1,96 @@
+"""The stretched colour picture on which analysts draw their polygons."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from ..feedback import DEFAULT_FEEDBACK, Feedback
+from ..io.atomic import PathLike, check_outputs, staged_outputs
+from ..io.looks import coarse_tiles
+from ..io.rasters.geotiff import GeoTiffWriter
+from ..io.rasters.window import Window
+from ..io.scene import Scene
+from ..parallel import map_in_order
+from ..polsar.modes import ANONYMOUS, QUAD, Mode
+
+_PERCENTILES = 2, 98
+_STRETCH_STRIPS = 32, 4  # how many strips are sampled for the stretch, and their rows
+_FLOOR = np.float32(1e-30)
+
+
+def colour_names(mode: Mode) -> tuple[str, str, str]:
+    """What red, green and blue show."""
+    if mode.channels == QUAD:
+        return ("HH-VV", "HV", "HH+VV") if mode.coherent else QUAD
+    first, second = ("C11", "C22") if mode.channels == ANONYMOUS else mode.channels
+    return first, second, f"{first}/{second}"
+
+
+def write_pauli(
+    scene: Scene, output: PathLike, feedback: Feedback = DEFAULT_FEEDBACK, threads: int | None = None
+) -> Path:
+    """Write an RGBA GeoTIFF on the scene's grid. A stack shows the mean of its members."""
+    check_outputs([output], scene.files)
+    names = colour_names(scene.mode)
+    feedback.info("Red is {}, green is {} and blue is {}, each in dB and stretched apart.".format(*names))
+    limits = _limits(*_sample(scene, feedback.part(0, 0.1)))
+
+    def paint(tile: Window) -> np.ndarray:
+        planes, valid = scene.read(tile)
+        return _stretched(_colours(planes, scene.mode), valid, limits)
+
+    tiles = coarse_tiles(scene.grid, (1, 1))
+    with staged_outputs(output) as (staged,):
+        options = {"PHOTOMETRIC": "RGB", "ALPHA": "YES"}
+        with GeoTiffWriter(staged, scene.grid, [*names, "valid"], np.uint8, None, **options) as writer:
+            for tile, picture in zip(tiles, map_in_order(paint, tiles, threads, feedback.part(0.1, 1))):
+                writer.write(tile, picture)
+    return Path(output)
+
+
+def pauli_picture(scene: Scene, window: Window) -> np.ndarray:
+    """RGBA bytes (4, rows, columns) of a window, stretched for that window."""
+    planes, valid = scene.read(window)
+    colours = _colours(planes, scene.mode)
+    return _stretched(colours, valid, _limits(colours, valid))
+
+
+def _sample(scene: Scene, feedback: Feedback) -> tuple[np.ndarray, np.ndarray]:
+    """Colours and validity along evenly spaced strips."""
+    height, width = scene.grid.window.shape
+    strips, rows = _STRETCH_STRIPS
+    tops = range(0, height, max(height // strips, rows))
+    step = max(width // 2048, 1)
+    colours, valid = [], []
+    for done, top in enumerate(tops):
+        feedback.advance(done / len(tops))
+        planes, strip_valid = scene.read(Window(top, 0, top + rows, width))
+        colours.append(_colours(planes[..., ::step], scene.mode))
+        valid.append(strip_valid[..., ::step])
+    return np.concatenate(colours, axis=1), np.concatenate(valid)
+
+
+def _colours(planes: np.ndarray, mode: Mode) -> np.ndarray:
+    """The logarithms of red, green and blue."""
+    powers = planes.reshape(mode.members, -1, *planes.shape[1:])[:, : mode.size].mean(axis=0)
+    logs = np.log(np.maximum(powers, _FLOOR))
+    if mode.channels == QUAD:
+        return logs[[1, 2, 0]] if mode.coherent else logs
+    return np.stack([logs[0], logs[1], logs[0] - logs[1]])
+
+
+def _limits(colours: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """The values that become 0 and 255, as (2, 3, 1, 1). Powers clipped to zero would flatten the stretch."""
+    measured = colours[:, valid & (colours.min(axis=0) > np.log(_FLOOR * 2))]
+    limits = np.percentile(measured, _PERCENTILES, axis=1) if measured.size else np.zeros((2, 3))
+    return limits.astype(np.float32)[..., None, None]
+
+
+def _stretched(colours: np.ndarray, valid: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    low, high = limits
+    picture = np.full((4, *valid.shape), 255, np.uint8)
+    picture[:3] = np.clip((colours - low) * (255 / np.maximum(high - low, 1e-6)) + 0.5, 0, 255)
+    picture *= valid
+    return picture

@@ -1,0 +1,62 @@
+from contextlib import contextmanager
+
+import numpy as np
+import product_files as files
+import pytest
+import rasterio
+from osgeo import gdal
+
+from polsar_transfer.core.errors import InputError
+from polsar_transfer.core.io.atomic import staged_outputs
+from polsar_transfer.core.io.rasters.geotiff import GeoTiffWriter
+from polsar_transfer.core.io.rasters.grid import Grid, epsg_wkt
+
+GRID = Grid(300, 700, files.TRANSFORM, epsg_wkt(files.EPSG))
+VALUES = np.random.default_rng(0).integers(0, 200, (2, 300, 700))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "float32"])
+def test_what_is_written_by_window_is_what_rasterio_reads(tmp_path, dtype):
+    before = gdal.GetCacheUsed()
+    with GeoTiffWriter(tmp_path / "out.tif", GRID, ["forêt", "b"], dtype, 255) as writer:
+        for window in GRID.window.tiles(170, 256):
+            writer.write(window, VALUES[(slice(None), *window.within(GRID.window))])
+        assert gdal.GetCacheUsed() <= before
+    with rasterio.open(tmp_path / "out.tif") as raster:
+        assert np.array_equal(raster.read(), VALUES)
+        assert (raster.descriptions, raster.nodata, raster.dtypes[0]) == (("forêt", "b"), 255, dtype)
+        assert (raster.transform.to_gdal(), raster.crs.to_epsg()) == (files.TRANSFORM, files.EPSG)
+        assert raster.profile["tiled"] and raster.profile["compress"] == "deflate"
+
+
+@contextmanager
+def disk_that_fills_at(size):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.mark.parametrize("exceptions", [False, True])
+@pytest.mark.parametrize("lacking", [1, 5000, 150_000])
+def test_a_full_disk_is_an_error_and_leaves_the_old_map(tmp_path, lacking, exceptions):
+    def write(path):
+        with staged_outputs(path) as (staged,), GeoTiffWriter(staged, GRID, ["class"], "u1") as writer:
+            writer.write(GRID.window, VALUES[0])
+
+    path = tmp_path / "map.tif"
+    write(path)
+    old, before = path.read_bytes(), gdal.GetUseExceptions()
+    (gdal.UseExceptions if exceptions else gdal.DontUseExceptions)()
+    try:
+        with (
+            pytest.raises(InputError, match=f"Cannot write {path} .*disk space"),
+            disk_that_fills_at(len(old) - lacking),
+        ):
+            write(path)
+    finally:
+        (gdal.UseExceptions if before else gdal.DontUseExceptions)()
+    assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == old

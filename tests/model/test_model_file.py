@@ -1,0 +1,70 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import product_files as files
+import pytest
+import toy_scenes as toy
+
+import polsar_transfer as polsar
+from polsar_transfer import InputError
+from polsar_transfer.core.model.methods import METHODS
+
+# Saved by format version 1, and never to be written again: every later version must open them.
+SAVED = Path(__file__).parent.parent / "models" / "v1"
+
+
+def dual_pol(single_look):
+    if single_look:
+        return {name: values for name, values in files.three_channels(toy.channels(1)).items() if name != "HH"}
+    return files.cross_products(files.project(toy.c3(1), files.TO_VV_VH), ("VV", "VH"))
+
+
+@pytest.mark.parametrize("name", [*METHODS, "quadratic-single-look"])
+def test_saved_models_still_open_whole(name):
+    model = polsar.load_model(SAVED / f"{name}.json")
+    assert [entry.name for entry in model.classes] == sorted(toy.NAMES) and name.startswith(model.method)
+    assert toy.accuracy(polsar.classify_array(dual_pol("single" in name), model)) > 0.8
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_saving_loses_nothing(method, pair, tmp_path):
+    model = polsar.train(pair.target, toy.squares(), pair.source, toy.many(), method=method)
+    polsar.save_model(model, tmp_path / "modèle.json")
+    loaded, x = polsar.load_model(tmp_path / "modèle.json"), np.random.default_rng(0).random((model.features.size, 50))
+    assert np.array_equal(loaded.predictor.scores(x), model.predictor.scores(x))
+    assert (loaded.classes, loaded.findings, loaded.sharpness) == (model.classes, model.findings, model.sharpness)
+
+
+def changed(change):
+    document = json.loads((SAVED / "lssvm.json").read_text())
+    change(document)
+    return json.dumps(document)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (lambda: changed(lambda d: d.update(version=2)), "format 2.*update"),
+        (lambda: (SAVED / "lssvm.json").read_text()[:900], "damaged"),
+        (lambda: "", "damaged"),
+        (lambda: "[1, 2]", "damaged"),
+        (lambda: changed(lambda d: d["model"]["classes"].pop()), "damaged"),
+        (lambda: changed(lambda d: d["model"].pop("scene")), "damaged"),
+        (lambda: changed(lambda d: d["model"].update(sharpness=float("nan"))), "damaged"),
+        (lambda: changed(lambda d: d["model"]["features"].update(window=10**9)), "damaged"),
+        (lambda: changed(lambda d: d["model"]["predictor"].update(type="os.system")), "damaged"),
+        (lambda: changed(lambda d: d["model"]["predictor"]["centre"]["values"].pop()), "damaged"),
+    ],
+)
+def test_unusable_files_are_refused(text, message, tmp_path):
+    (tmp_path / "model.json").write_text(text())
+    with pytest.raises(InputError, match=message):
+        polsar.load_model(tmp_path / "model.json")
+
+
+def test_a_model_for_another_mode_is_refused(pair):
+    with pytest.raises(InputError, match="is dual-pol VV/VH, but quad-pol is needed"):
+        polsar.classify_array(dual_pol(False), polsar.train(pair.target, toy.squares()))
+    with pytest.raises(InputError, match="for single-look data"):
+        polsar.classify_array(dual_pol(False), polsar.load_model(SAVED / "quadratic-single-look.json"))
