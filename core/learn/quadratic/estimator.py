@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from ...errors import InputError
 from ...feedback import Feedback
 from ..estimator import Estimator, FitInput
+from ..findings import Findings
 from .decision import one_versus_all, optimised_rule
+from .findings import quadratic_findings
 from .held_out import HeldOut, held_out_scores
 from .kernel import Kernel, KernelPredictor
 from .polynomial import PolynomialKernel
@@ -84,6 +87,9 @@ class QuadraticLSSVM(Estimator):
         folded = np.tensordot((labels @ to_scores)[:, :-1].T, solution.folded, 1)
         feedback.advance(1)
         return self.kernel.predictor(folded, scaling, np.vstack([np.eye(count - 1), -np.ones(count - 1)]), offsets)
+
+    def _describe(self, names: Sequence[str]) -> Findings:
+        return quadratic_findings(self.diagnostics_, names)
 
     def _check_settings(self, data: FitInput) -> None:
         if self.labels not in LABELS:

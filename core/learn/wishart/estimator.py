@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ...feedback import Feedback
 from ...polsar.bases import to_matrices
 from ...polsar.modes import Mode
 from ..estimator import Estimator, FitInput
+from ..findings import Findings
 from ..predictor import Linear, Predictor
 
 
@@ -27,3 +30,6 @@ class Wishart(Estimator):
         inverses = (axes / powers[..., None, :]) @ axes.conj().swapaxes(-1, -2)
         traces = np.einsum("cmij,pji->cmp", inverses, units).real
         return Linear(-traces.reshape(count, -1), -np.log(powers).sum((1, 2)))
+
+    def _describe(self, names: Sequence[str]) -> Findings:
+        return Findings("Wishart uses the source only for classes with no target polygon")
