@@ -1,0 +1,80 @@
+"""Carry points from one CRS or grid to another, with osgeo where it is installed and else with rasterio."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+
+import numpy as np
+
+from ...errors import InputError
+from .gdal_access import gdal_calls, required
+from .grid import Grid
+from .window import Window
+
+_LATTICE = 32  # pixels between the points that are carried exactly; a projection is almost straight over so few
+_PROBLEM, _CURE = "Cannot convert between the CRSs of two inputs", "check the CRS of each"
+
+
+def carry_pixels(pixels: np.ndarray, start: Grid, end: Grid) -> np.ndarray:
+    """Where positions (n, 2) on `start` lie on `end`, as column and row. NaN where the CRS of `end` is undefined.
+
+    A pixel's centre is at its number plus a half. A grid without a CRS is taken to be in the CRS of the other.
+    """
+    xy = carry_points(start.to_map(pixels), start.crs, end.crs)
+    known, carried = np.isfinite(xy).all(1), np.full(xy.shape, np.nan)
+    carried[known] = end.to_pixels(xy[known])
+    return carried
+
+
+def carry_centres(window: Window, start: Grid, end: Grid) -> np.ndarray:
+    """`carry_pixels` for the centre of every pixel of a window, as planes (2, rows, columns) of column and row.
+
+    It interpolates on a lattice that is fixed to `start`, so it is quick and does not depend on the window.
+    """
+    lattice = window.in_cells(_LATTICE)
+    rows, columns = np.mgrid[lattice.top : lattice.bottom + 1, lattice.left : lattice.right + 1] * _LATTICE
+    planes = carry_pixels(np.c_[columns.ravel(), rows.ravel()], start, end).T.reshape(2, *rows.shape)
+    cells, shares = np.divmod((np.arange(window.left, window.right) + 0.5) / _LATTICE - lattice.left, 1)
+    planes = planes[:, :, cells.astype(int)] + np.diff(planes, axis=2)[:, :, cells.astype(int)] * shares
+    cells, shares = np.divmod((np.arange(window.top, window.bottom) + 0.5) / _LATTICE - lattice.top, 1)
+    return planes[:, cells.astype(int)] + np.diff(planes, axis=1)[:, cells.astype(int)] * shares[:, None]
+
+
+def carry_points(xy: np.ndarray, start_crs: str, end_crs: str) -> np.ndarray:
+    """Map coordinates (n, 2), easting or longitude first, in another CRS. NaN where that is undefined."""
+    xy = np.asarray(xy, float).reshape(-1, 2)
+    if not (start_crs and end_crs and len(xy)) or start_crs == end_crs:
+        return xy
+    carried = (_with_osgeo if find_spec("osgeo") else _with_rasterio)(xy, start_crs, end_crs)
+    return np.where(np.isfinite(carried).all(1, keepdims=True), carried, np.nan)
+
+
+def _with_osgeo(xy: np.ndarray, *crs_texts: str) -> np.ndarray:
+    from osgeo import osr
+
+    with gdal_calls(_PROBLEM, _CURE) as gdal:
+        systems = osr.SpatialReference(), osr.SpatialReference()
+        for system, text in zip(systems, crs_texts):
+            system.SetFromUserInput(text)
+            system.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
+        transformation = required(osr.CreateCoordinateTransformation(*systems))
+        gdal.PushErrorHandler("CPLQuietErrorHandler")  # a point that fails comes back infinite, and is no error
+        try:
+            return np.array(transformation.TransformPoints(xy.tolist()))[:, :2]
+        finally:
+            gdal.PopErrorHandler()
+
+
+def _with_rasterio(xy: np.ndarray, *crs_texts: str) -> np.ndarray:
+    from rasterio._err import CPLE_BaseError, CPLE_NotSupportedError
+    from rasterio.errors import CRSError
+    from rasterio.warp import transform
+
+    try:
+        return np.transpose(transform(*crs_texts, *xy.T))
+    except (CRSError, CPLE_NotSupportedError) as error:
+        raise InputError(f"{_PROBLEM} ({error}): {_CURE}.") from None
+    except CPLE_BaseError:  # one point that fails spoils the whole call, so look for it by halves
+        if len(xy) == 1:
+            return np.full((1, 2), np.nan)
+        return np.concatenate([_with_rasterio(half, *crs_texts) for half in np.array_split(xy, 2)])
