@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from qgis.core import QgsApplication
 
 from .algorithms.provider import PolsarProvider
 
 
 class PolsarTransferPlugin:
-    def __init__(self) -> None:
+    def __init__(self, iface: Any = None) -> None:
+        self._iface = iface
         self._provider: PolsarProvider | None = None
 
     def initProcessing(self) -> None:
