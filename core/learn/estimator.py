@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..feedback import DEFAULT_FEEDBACK, Feedback
+from .findings import Findings
 from .predictor import Predictor
 
 Self = TypeVar("Self", bound="Estimator")
@@ -100,7 +102,7 @@ class Estimator(ABC):
         labels = np.concatenate([self.classes_, np.setdiff1d(y, self.classes_)])
         order = np.argsort(labels)
         samples = Samples(x, order[np.searchsorted(labels[order], y)], np.unique(groups, return_inverse=True)[1])
-        self._size = x.shape[1]
+        self._size, self._labels = x.shape[1], labels
         self.trust_, self.diagnostics_ = float(source.any()), {}
         data = FitInput(samples[source], samples[~source], unlabelled, len(self.classes_))
         self.samples_ = samples[~source | ((samples.y < data.class_count) & ~np.isin(samples.y, data.target.y))]
@@ -110,6 +112,14 @@ class Estimator(ABC):
     @abstractmethod
     def _fit(self, data: FitInput, feedback: Feedback) -> Predictor:
         """The predictor of the classes below `data.class_count`. It may also set the other results."""
+
+    def describe(self, names: Sequence[str] | None = None) -> Findings:
+        """What `fit` found. `names[label]` is the name of each label of y; by default the label itself."""
+        return self._describe([str(label) if names is None else names[label] for label in self._labels])
+
+    def _describe(self, names: Sequence[str]) -> Findings:
+        """The method's own findings. `names` follow the class numbers of `FitInput`."""
+        return Findings("the method takes the source's labels as they are")
 
     def decision_function(self, x: np.ndarray) -> np.ndarray:
         """Scores (n, classes) for target samples x (n, p). The highest wins."""

@@ -9,9 +9,10 @@ import numpy as np
 
 from ..errors import InputError
 from ..learn.estimator import Estimator
+from ..learn.findings import Figure
 from ..learn.fredholm import AdaptedTFMKL
 from ..learn.lssvm.estimator import TransferLSSVM
-from ..learn.quadratic import LABELS, PhaseAveragedKernel, QuadraticLSSVM
+from ..learn.quadratic import FIGURES, LABELS, PhaseAveragedKernel, QuadraticLSSVM
 from ..learn.wishart.estimator import Wishart
 from ..polsar.modes import Mode
 from ..polsar.signatures import RESOLUTION, calibration_errors
@@ -49,6 +50,7 @@ class Method:
     log_odds: float  # how sure it may be of a typical training pixel, until polygons can be held out
     features: Callable[[Mode, int, bool], Features]  # of the mode, the window, and whether all is single-look
     estimator: Callable[[Features, Settings], Estimator]
+    figures: tuple[Figure, ...] = ()  # the Processing outputs that its findings fill
 
 
 def _edge_aware(mode: Mode, window: int, single_look: bool) -> Features:
@@ -81,6 +83,7 @@ METHODS = {
         log_odds=6,
         features=WindowVectors,
         estimator=_quadratic,
+        figures=FIGURES,
     ),
     "fredholm": Method(
         title="Fredholm multiple kernel learning",

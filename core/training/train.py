@@ -10,6 +10,7 @@ from ..feedback import DEFAULT_FEEDBACK, Feedback
 from ..learn.confidence import Familiarity, fitted_sharpness, guessed_sharpness
 from ..learn.drift import Sketch
 from ..learn.estimator import Estimator
+from ..learn.findings import Findings
 from ..model.methods import METHODS, Settings
 from ..model.model import Model
 from ..polsar.signatures import RESOLUTION
@@ -29,6 +30,7 @@ class TrainingResult:
     settings: Settings
     folds: Folds
     held_out: HeldOut | None
+    findings: Findings
 
 
 def fitter(settings: Settings) -> Fit:
@@ -67,4 +69,4 @@ def train(
     )
     explain_training(model, task, data, held_out, feedback)
     feedback.advance(1)
-    return TrainingResult(model, task, data, settings, folds, held_out)
+    return TrainingResult(model, task, data, settings, folds, held_out, estimator.describe(task.names))

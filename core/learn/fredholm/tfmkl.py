@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from ...feedback import Feedback
 from ..adaptation.adapt import adapt
 from ..estimator import FitInput, Samples
+from ..findings import Findings
 from ..kernels import k_means
 from ..predictor import Predictor, Whitened
+from .findings import mixture_sentences
 from .mixture import WIDTHS, minimise_on_simplex
 from .operator import AnchorAverage, Operator, width_for
 from .problem import FredholmProblem
@@ -61,6 +66,9 @@ class TFMKL(ScaledEstimator):
         }
         operator = domains[-1][0]
         return AnchorAverage(operator, problem.values(mixture)[-len(operator.anchors) :].T)
+
+    def _describe(self, names: Sequence[str]) -> Findings:
+        return replace(super()._describe(names), sentences=mixture_sentences(self.diagnostics_))
 
     def _domains(self, data: FitInput) -> list[tuple[Operator, np.ndarray]]:
         """The operator and labelled samples of each domain that has any data. The last one predicts."""
