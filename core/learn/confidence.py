@@ -42,6 +42,7 @@ class Familiarity:
     """The chance that a sample belongs to any of the classes at all."""
 
     clouds: StudentClasses
+    strange: float = _STRANGE
 
     @classmethod
     def fit(cls, samples: Samples, resolution: float) -> Familiarity:
@@ -50,4 +51,4 @@ class Familiarity:
     def of_blocks(self, blocks: np.ndarray) -> np.ndarray:
         """As (b, 1, n), for features (b, p, n)."""
         nearest = self.clouds.distance_blocks(blocks).min(1, keepdims=True)
-        return 1 / (1 + np.square(np.minimum(nearest / (_STRANGE * blocks.shape[1]), 1e6)))
+        return 1 / (1 + np.square(np.minimum(nearest / (self.strange * blocks.shape[1]), 1e6)))

@@ -14,9 +14,9 @@ from .predictor import Predictor
 TAIL = 5  # degrees of freedom
 
 
-def log_tail(distances: np.ndarray, size: int) -> np.ndarray:
+def log_tail(distances: np.ndarray, size: int, tail: float = TAIL) -> np.ndarray:
     """The log density at squared Mahalanobis distances in `size` dimensions, up to its normalisation."""
-    return np.log(distances + TAIL) * (-(TAIL + size) / 2)
+    return np.log(distances + tail) * (-(tail + size) / 2)
 
 
 def robust_weights(distances: np.ndarray, size: int) -> np.ndarray:
@@ -49,6 +49,7 @@ class StudentClasses(Predictor):
 
     means: np.ndarray  # (classes, p)
     whiteners: np.ndarray  # (classes, p, p)
+    tail: float = TAIL
 
     @classmethod
     def fit(cls, samples: Samples, weights: np.ndarray, floor: np.ndarray, kept: float = 1) -> StudentClasses:
@@ -83,7 +84,7 @@ class StudentClasses(Predictor):
 
     def log_densities(self, distances: np.ndarray) -> np.ndarray:
         norms = np.log(np.einsum("cii->ci", self.whiteners)).sum(1, keepdims=True)  # they are triangular
-        return log_tail(distances, self.means.shape[1]) + norms.astype(distances.dtype)
+        return log_tail(distances, self.means.shape[1], self.tail) + norms.astype(distances.dtype)
 
     def score_blocks(self, blocks: np.ndarray) -> np.ndarray:
         return self.log_densities(self.distance_blocks(blocks))
