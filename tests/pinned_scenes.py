@@ -1,0 +1,65 @@
+"""Simulated scenes on which models of released formats are pinned. Changing them would void the expected results.
+
+Each field differs from the first in one respect only, so a model needs every feature to tell them apart.
+"""
+
+import numpy as np
+import product_files as files
+import toy_scenes as toy
+from rasterio.transform import Affine
+
+SIDE = 36
+# The powers of HH, HV and VV, the correlations of HH with VV and of HV with VV, and the deviation of log brightness.
+_FIELDS = {
+    "plain": (1, 0.2, 1, 0.6j, 0.6j, 0),
+    "opposite phase": (1, 0.2, 1, -0.6j, -0.6j, 0),
+    "incoherent": (1, 0.2, 1, 0.25j, 0.25j, 0),
+    "textured": (1, 0.2, 1, 0.6j, 0.6j, 0.6),
+    "more volume": (1, 0.29, 1, 0.6j, 0.6j, 0),
+    "more VV": (1, 0.2, 1.45, 0.6j, 0.6j, 0),
+}
+NAMES = list(_FIELDS)
+TRUTH = np.arange(6).reshape(2, 3).repeat(SIDE, 0).repeat(SIDE, 1)
+
+# The name of each saved model, with its method and the mode of its scene.
+MODELS = {
+    "lssvm-quad": ("lssvm", "quad"),
+    "lssvm-dual": ("lssvm", "dual"),
+    "lssvm-intensity": ("lssvm", "intensity"),
+    "lssvm-stack": ("lssvm", "stack"),
+    "fredholm-dual": ("fredholm", "dual"),
+    "quadratic-quad": ("quadratic", "quad"),
+    "wishart-quad": ("wishart", "quad"),
+}
+
+
+def c3(seed, truth=TRUTH):
+    """Four looks. RandomState gives the same numbers in every version of numpy."""
+    rng, fields = np.random.RandomState(seed), np.array(list(_FIELDS.values()))[truth]
+    looks = rng.standard_normal((4, *truth.shape, 3, 2)) @ [1, 1j] / 2**0.5
+    for channel in (0, 1):
+        rho = fields[..., 3 + channel]
+        looks[..., channel] = rho * looks[..., 2] + np.sqrt(1 - abs(rho) ** 2) * looks[..., channel]
+    deviation = fields[..., 5:].real
+    texture = np.exp(deviation * rng.standard_normal((*truth.shape, 1)) - deviation**2 / 2)
+    return files.covariance(looks * np.sqrt(fields[..., :3].real * texture)).mean(0).astype(np.complex64)
+
+
+def bands(mode, seed):
+    if mode == "quad":
+        return files.t3_bands(c3(seed))
+    if mode == "dual":
+        return _dual(c3(seed))
+    if mode == "intensity":
+        return files.renamed(files.powers(c3(seed)), "Sigma0_{}")
+    dates = c3(seed, TRUTH % 3), c3(seed + 100, TRUTH // 3 * 3)  # neither date tells all the fields apart
+    return {f"{name}_date{n}": values for n, date in enumerate(dates) for name, values in _dual(date).items()}
+
+
+def polygons():
+    corners = [(row * SIDE + 6, column * SIDE + 6) for row in range(2) for column in range(3)]
+    return toy.features([toy.box(r, c, r + 24, c + 24, Affine.scale(1, -1)) for r, c in corners], NAMES)
+
+
+def _dual(matrices):
+    return files.cross_products(files.project(matrices, files.TO_VV_VH), ("VV", "VH"))
