@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,6 @@ from ..polsar.modes import Mode
 from ..polsar.signatures import log_spans, signatures
 from ..polsar.window_vectors import multilook_vectors, single_look_vectors, vector_size
 
-_CONTRAST = 1.3  # the squared log ratio of spans beyond which neighbours hardly mix: 5 dB
-_STRIDES = 1, 2, 4, 8, 16
-_TOLERANCES = 2, 1, 0.5, 0.25, 0.125  # in units of the speckle, which each pass reduces
-_GUIDE_TOLERANCE = 0.2
 NOISE_PATCHES = 24
 
 
@@ -40,6 +36,11 @@ class Features(ABC):
 
     mode: Mode
     window: int
+    if TYPE_CHECKING:  # each subclass declares it, with its own default
+
+        @property
+        def smoothing(self) -> tuple[int, ...]:
+            """The strides, in cells, over which probabilities are averaged unless the user gives a size."""
 
     @property
     def cell(self) -> int:
@@ -77,6 +78,11 @@ class EdgeAwareSignatures(Features):
     """Signatures of small windows, averaged far and wide but only among neighbours that look alike."""
 
     noise: np.ndarray  # (p,): how much signatures differ by speckle alone
+    contrast: float = 1.3  # the squared log ratio of spans beyond which neighbours hardly mix: 5 dB
+    strides: tuple[int, ...] = (1, 2, 4, 8, 16)
+    tolerances: tuple[float, ...] = (2, 1, 0.5, 0.25, 0.125)  # in units of the speckle, which each pass reduces
+    smoothing: tuple[int, ...] = (6, 2)
+    smoothing_tolerance: float = 0.2
 
     @property
     def cell(self) -> int:
@@ -84,18 +90,18 @@ class EdgeAwareSignatures(Features):
 
     @property
     def halo(self) -> int:
-        return 1 + sum(_STRIDES)
+        return 1 + sum(self.strides)
 
     @property
     def size(self) -> int:
         return self.mode.planes + self.mode.members
 
     def read(self, scene: Scene, cells: Window) -> FeatureTile:
-        values, valid, valid_pixels = self._fine(scene, cells.grown(sum(_STRIDES)))
+        values, valid, valid_pixels = self._fine(scene, cells.grown(sum(self.strides)))
         noise = self.noise.astype(np.float32)[:, None, None]
         values /= noise
-        values, valid = diffuse(values, valid, _STRIDES, [self.size * tolerance for tolerance in _TOLERANCES])
-        return FeatureTile(values * noise, valid, _trimmed(valid_pixels, sum(_STRIDES) * self.cell))
+        values, valid = diffuse(values, valid, self.strides, [self.size * tolerance for tolerance in self.tolerances])
+        return FeatureTile(values * noise, valid, _trimmed(valid_pixels, sum(self.strides) * self.cell))
 
     def signatures(self, values: np.ndarray) -> np.ndarray:
         return values
@@ -111,14 +117,14 @@ class EdgeAwareSignatures(Features):
         return replace(self, noise=np.maximum(spread, 0.01))
 
     def guide(self, values: np.ndarray) -> np.ndarray:
-        return values / (self.noise * (_GUIDE_TOLERANCE * self.size) ** 0.5).astype(np.float32)[:, None, None]
+        return values / (self.noise * (self.smoothing_tolerance * self.size) ** 0.5).astype(np.float32)[:, None, None]
 
     def _fine(self, scene: Scene, cells: Window) -> FeatureTile:
         """The signatures of the window that is centred on each cell, less any much brighter or darker neighbour."""
         count, (means, valid, valid_pixels) = self.mode.planes, self._cell_means(scene, cells.grown(1))
         brightness = means[count:].mean(0, keepdims=True)
         rate = (1 - self.cell / self.window) / 2
-        means, valid = diffuse(means, valid, [1], [_CONTRAST], brightness, rate)
+        means, valid = diffuse(means, valid, [1], [self.contrast], brightness, rate)
         values = np.empty((self.size, *cells.shape), np.float32)
         for top in range(0, cells.shape[0], 64):  # in strips that fit the processor's cache
             strip = means[:, top : top + 64]
@@ -145,6 +151,8 @@ class EdgeAwareSignatures(Features):
 class WindowMeans(Features):
     """The matrix itself, averaged over a square window."""
 
+    smoothing: tuple[int, ...] = ()
+
     @property
     def size(self) -> int:
         return self.mode.planes
@@ -164,6 +172,7 @@ class WindowVectors(Features):
     """Every pixel of a window side by side: complex channels if `single_look`, or else matrices."""
 
     single_look: bool
+    smoothing: tuple[int, ...] = (1, 1)
 
     @property
     def size(self) -> int:

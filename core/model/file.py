@@ -1,59 +1,27 @@
-"""A model as one JSON file. It holds data only, and only the types listed here can come out of it."""
+"""Save and open a model. It is one JSON file that holds data only, laid out as `schema.py` declares."""
 
 from __future__ import annotations
 
 import json
-from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from ..io.atomic import PathLike
-from ..io.labels.classes import MapClass
 from ..io.rasters.window import Window
-from ..learn.confidence import Familiarity
-from ..learn.drift import Sketch
-from ..learn.fredholm.operator import AnchorAverage, Operator
-from ..learn.lssvm.estimator import LandmarkScores
-from ..learn.predictor import Linear, Whitened
-from ..learn.quadratic import FoldedPredictor, LinearPredictor
-from ..learn.students import StudentClasses
-from ..polsar.modes import Mode
-from .features import EdgeAwareSignatures, WindowMeans, WindowVectors
 from .methods import Settings
+from .migrations import VERSION, migrated
 from .model import Model
+from .schema import from_json, to_json
 
 FORMAT = "polsar-transfer-model"
-VERSION = 1
 _LARGEST_FILE = 500_000_000
-
-# These names and the types' field names are the format: changing one needs a new version and a migration.
-_TYPES: dict[str, type] = {
-    "model": Model,
-    "mode": Mode,
-    "class": MapClass,
-    "familiarity": Familiarity,
-    "sketch": Sketch,
-    "edge_aware_signatures": EdgeAwareSignatures,
-    "window_means": WindowMeans,
-    "window_vectors": WindowVectors,
-    "whitened": Whitened,
-    "linear": Linear,
-    "student_classes": StudentClasses,
-    "landmark_scores": LandmarkScores,
-    "anchor_average": AnchorAverage,
-    "operator": Operator,
-    "folded_quadratic": FoldedPredictor,
-    "folded_phase_averaged": LinearPredictor,
-}
-_NAMES = {kind: name for name, kind in _TYPES.items()}
 
 
 def write_model(model: Model, path: Path) -> None:
     document = {"format": FORMAT, "version": VERSION, "model": model}
-    path.write_text(json.dumps(document, default=_encoded, allow_nan=False), encoding="utf-8")
+    path.write_text(json.dumps(document, default=to_json, allow_nan=False), encoding="utf-8")
 
 
 def load_model(path: PathLike) -> Model:
@@ -64,7 +32,7 @@ def load_model(path: PathLike) -> Model:
         if document["format"] != FORMAT:
             raise ValueError("another format")
         newer = document["version"] > VERSION
-        model = None if newer else _checked(_decoded(document["model"]))
+        model = None if newer else _checked(from_json(migrated(document["model"], document["version"]), Model))
     except OSError as error:
         raise InputError(f"Cannot read the model {file} ({error.strerror}): check its path.") from error
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
@@ -74,27 +42,6 @@ def load_model(path: PathLike) -> Model:
             f"{file.name} has model format {document['version']}, and this plugin reads up to {VERSION}: update it."
         )
     return model
-
-
-def _encoded(value: Any) -> Any:
-    if is_dataclass(value):
-        return {"type": _NAMES[type(value)], **{field.name: getattr(value, field.name) for field in fields(value)}}
-    if isinstance(value, np.ndarray):
-        return {"type": "array", "dtype": value.dtype.name, "values": value.tolist()}
-    return value.item()
-
-
-def _decoded(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_decoded(item) for item in value]
-    if not (isinstance(value, dict) and "type" in value):
-        return value
-    if value["type"] == "array":
-        array = np.array(value["values"], value["dtype"])
-        if not np.isfinite(array).all():
-            raise ValueError("not a number")
-        return array
-    return _TYPES[value["type"]](**{name: _decoded(item) for name, item in value.items() if name != "type"})
 
 
 def _checked(model: Model) -> Model:

@@ -18,7 +18,6 @@ from ..learn.confidence import Familiarity, probabilities
 from ..learn.drift import Sketch
 from ..learn.predictor import Predictor
 from .features import Features, FeatureTile
-from .methods import METHODS
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Model:
     def strides(self, smoothing: int | None) -> Sequence[int]:
         """The passes of a smoothing of this size in pixels. Their sum is how many cells away it looks."""
         if smoothing is None:
-            return METHODS[self.method].smoothing
+            return self.features.smoothing
         return halving_strides(max(smoothing // 2 // self.features.cell, int(smoothing > 1)))
 
     def cell_probabilities(

@@ -1,4 +1,5 @@
 import json
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import toy_scenes as toy
 import polsar_transfer as polsar
 from polsar_transfer import InputError
 from polsar_transfer.core.model.methods import METHODS
+from polsar_transfer.core.model.schema import PARTS
 
 # Saved by format version 1, and never to be written again: every later version must open them.
 SAVED = Path(__file__).parent.parent / "models" / "v1"
@@ -36,6 +38,11 @@ def test_saving_loses_nothing(method, pair, tmp_path):
     assert (loaded.classes, loaded.findings, loaded.sharpness) == (model.classes, model.findings, model.sharpness)
 
 
+@pytest.mark.parametrize("name", PARTS)
+def test_the_schema_leaves_no_field_to_a_default_in_the_code(name):
+    assert set(PARTS[name].fields) == {field.name for field in fields(PARTS[name].kind)}
+
+
 def changed(change):
     document = json.loads((SAVED / "lssvm.json").read_text())
     change(document)
@@ -45,7 +52,10 @@ def changed(change):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (lambda: changed(lambda d: d.update(version=2)), "format 2.*update"),
+        (lambda: changed(lambda d: d.update(version=3)), "format 3.*update"),
+        (lambda: changed(lambda d: d.update(version=0)), "damaged"),
+        (lambda: changed(lambda d: d["model"].update(predictor=d["model"]["scene"])), "damaged"),
+        (lambda: changed(lambda d: d["model"]["classes"][0].update(name=None)), "damaged"),
         (lambda: (SAVED / "lssvm.json").read_text()[:900], "damaged"),
         (lambda: "", "damaged"),
         (lambda: "[1, 2]", "damaged"),

@@ -1,0 +1,36 @@
+"""Bring the JSON of a model from any released format to the present one. Nothing else knows of older formats."""
+
+from __future__ import annotations
+
+from typing import Any
+
+# What format 1 left to the code. These are facts about old files: they never follow a change of the defaults.
+_IMPLIED_BY_FORMAT_1: dict[str, dict[str, Any]] = {
+    "edge_aware_signatures": {
+        "contrast": 1.3,
+        "strides": [1, 2, 4, 8, 16],
+        "tolerances": [2, 1, 0.5, 0.25, 0.125],
+        "smoothing": [6, 2],
+        "smoothing_tolerance": 0.2,
+    },
+    "window_means": {"smoothing": []},
+    "window_vectors": {"smoothing": [1, 1]},
+    "student_classes": {"tail": 5},
+    "familiarity": {"strange": 40},
+}
+
+
+def _from_format_1(stored: Any) -> Any:
+    if not (isinstance(stored, dict) and "type" in stored):
+        return stored
+    return _IMPLIED_BY_FORMAT_1.get(stored["type"], {}) | {name: _from_format_1(item) for name, item in stored.items()}
+
+
+_STEPS = {1: _from_format_1}  # each leads from that format to the next
+VERSION = len(_STEPS) + 1
+
+
+def migrated(model: Any, version: int) -> Any:
+    for step in range(version, VERSION):
+        model = _STEPS[step](model)
+    return model
