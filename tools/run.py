@@ -1,10 +1,11 @@
 """Set up what a task needs, in a cache folder, and run it.
 
-    python3 tools/run.py demo [FOLDER]     the demo through qgis_process, into ./demo
-    python3 tools/run.py test [ARGUMENTS]  the tests
-    python3 tools/run.py python ARGUMENTS  a Python that has QGIS, for the benchmarks
-    python3 tools/run.py lint              ruff, mypy and Bandit
-    python3 tools/run.py zip [OPTIONS]     the plugin zip, into ./dist
+    python3 tools/run.py demo [FOLDER]       the demo through qgis_process, into ./demo
+    python3 tools/run.py test [ARGUMENTS]    the tests
+    python3 tools/run.py oldest [ARGUMENTS]  the tests that need no QGIS, on the oldest libraries that QGIS ships
+    python3 tools/run.py python ARGUMENTS    a Python that has QGIS, for the benchmarks
+    python3 tools/run.py lint                ruff, mypy and Bandit
+    python3 tools/run.py zip [OPTIONS]       the plugin zip, into ./dist
 
 An installed QGIS is used if there is one, and otherwise one from conda-forge. POLSAR_QGIS=installed or
 POLSAR_QGIS=conda insists on either. The user's QGIS profile is never touched.
@@ -31,6 +32,9 @@ TO_TEST = {
     "sklearn": "scikit-learn",
 }
 CONDA_NAMES = {"matplotlib": "matplotlib-base", "dask": "dask-core"}
+# What QGIS for macOS ships up to at least 3.40.
+OLDEST = "python=3.9", "numpy=1.20", "gdal=3.3"
+NEED_MORE_THAN_CORE = "tests/algorithms", "tests/panel", "tests/test_packaging.py"
 CHECKERS = "ruff==0.14.*", "mypy==1.18.*", "bandit", "markdown", "numpy==2.2.*"
 
 
@@ -41,7 +45,7 @@ def qgis_python(needs: dict[str, str]) -> list[str]:
         return completed(installed, needs)
     if choice == "installed":
         sys.exit("No installed QGIS was found: put qgis_process on the PATH.")
-    return conda_qgis()
+    return conda_python("qgis=3.44")
 
 
 def installed_qgis() -> str | None:
@@ -64,27 +68,18 @@ def completed(python: str, needs: dict[str, str]) -> list[str]:
     return [layered]
 
 
-def conda_qgis() -> list[str]:
+def conda_python(*pinned: str) -> list[str]:
+    """A Python from conda-forge with these packages, and all that the tests need."""
     manager = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if manager is None:
-        sys.exit("Neither QGIS nor a conda package manager was found: install QGIS or micromamba.")
-    packages = ["qgis=3.44", *(CONDA_NAMES.get(package, package) for package in TO_TEST.values())]
+        sys.exit(f"A conda package manager is needed to install {', '.join(pinned)}: install micromamba.")
+    packages = [*pinned, *(CONDA_NAMES.get(package, package) for package in TO_TEST.values())]
     prefix = CACHE / f"conda-{digest(*packages)}"
     if not (prefix / "complete").exists():
         shutil.rmtree(prefix, ignore_errors=True)
-        print(f"Installing QGIS into {prefix}, which takes a few minutes.", flush=True)
-        call(
-            manager,
-            "create",
-            "--yes",
-            "--quiet",
-            "--prefix",
-            str(prefix),
-            "--override-channels",
-            "-c",
-            "conda-forge",
-            *packages,
-        )
+        print(f"Installing {', '.join(pinned)} into {prefix}, which takes a few minutes.", flush=True)
+        options = "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"
+        call(manager, "create", "--prefix", str(prefix), *options, *packages)
         (prefix / "complete").touch()
     return [manager, "run", "--prefix", str(prefix), "python"]
 
@@ -147,6 +142,14 @@ def main(task: str = "", *arguments: str) -> None:
             call(*qgis_python(TO_RUN), "-m", "tools.demo", str(Path(*arguments or ["demo"]).resolve()))
         elif task == "test":
             call(*qgis_python(TO_TEST), "-m", "pytest", *arguments)
+        elif task == "oldest":
+            call(
+                *conda_python(*OLDEST),
+                "-m",
+                "pytest",
+                *(f"--ignore={path}" for path in NEED_MORE_THAN_CORE),
+                *arguments,
+            )
         elif task == "python":
             call(*qgis_python(TO_TEST), *arguments)
         elif task == "lint":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
@@ -26,11 +27,8 @@ class Sketch:
         centres, _ = k_means(x, min(_CENTRES, len(x) // 20 + 1), np.random.default_rng(0), passes=4)
         white = whitener(shrunk(scatter(x - centres[squared_distances(x, centres).argmin(1)]), 0.05))
         centres = centres @ white.T
-        return cls(
-            white,
-            centres,
-            float(np.quantile(squared_distances(x @ white.T, centres).min(1), _COVERED, method="higher")),
-        )
+        distances = np.sort(squared_distances(x @ white.T, centres).min(1))
+        return cls(white, centres, float(distances[ceil(_COVERED * (len(x) - 1))]))
 
     def drift(self, x: np.ndarray) -> float:
         """From 0, if as many samples are covered as of the sketched set, to 1, if none is."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...errors import InputError
 from ..bands.product import CHANNELS_KEY, MASK_NAME, Band, Product
-from ..rasters.gdal_access import HDF5_LOCK, file_size, reading, required
+from ..rasters.gdal_access import HDF5_LOCK, file_size, has_thread_options, reading, required
 from ..rasters.grid import Grid
 from ..rasters.window import Window
 from .raw import check_length
@@ -32,10 +32,10 @@ _CHANNEL_KEYS = ("POLARIMETRIC_INTERP", "POLARISATION", "POLARIZATION")
 class GdalRaster:
     """Lends each reading thread a handle of its own. `block` is the width and height that are decoded together."""
 
-    def __init__(self, source: str, block: tuple[int, int], band_count: int, is_hdf5: bool) -> None:
+    def __init__(self, source: str, block: tuple[int, int], band_count: int, one_thread: bool) -> None:
         self._source, self._band_count = source, band_count
         self._block = block
-        self._lock = HDF5_LOCK if is_hdf5 else nullcontext()
+        self._lock = HDF5_LOCK if one_thread else nullcontext()
         self._idle: list[Any] = []
 
     def read(self, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
@@ -102,7 +102,8 @@ def open_raster(source: str, name: str | None = None) -> Product:
         if not grid.is_georeferenced and dataset.GetMetadata("RPC"):
             raise InputError(f"{source} is georeferenced by RPCs only: warp it to a map grid first.")
         is_hdf5 = any(re.search(r"^HDF5:|\.h5$", file) for file in (source, *files))
-        raster = GdalRaster(source, max(blocks), dataset.RasterCount, is_hdf5)
+        shares_sources = dataset.GetDriver().ShortName == "VRT" and not has_thread_options(gdal)
+        raster = GdalRaster(source, max(blocks), dataset.RasterCount, is_hdf5 or shares_sources)
         opened = [dataset.GetRasterBand(number) for number in range(1, dataset.RasterCount + 1)]
         links = [_linked_file(band) for band in opened]
         names = links if len(set(links)) == len(links) else [""] * len(links)

@@ -30,7 +30,7 @@ def gdal_calls(problem: str, cure: str, **options: str) -> Iterator[Any]:
             if hasattr(gdal, "ExceptionMgr"):  # GDAL 3.7 and later print a warning unless a mode is chosen
                 for module in (gdal, ogr, osr):
                     stack.enter_context(module.ExceptionMgr(useExceptions=False))
-            for key, value in options.items():
+            for key, value in options.items() if has_thread_options(gdal) else ():
                 stack.callback(gdal.SetThreadLocalConfigOption, key, gdal.GetThreadLocalConfigOption(key, None))
                 gdal.SetThreadLocalConfigOption(key, value)
             gdal.PushErrorHandler(collect)
@@ -40,6 +40,11 @@ def gdal_calls(problem: str, cure: str, **options: str) -> Iterator[Any]:
         failures.append(str(error))
     if failures:
         raise InputError(f"{problem} ({' '.join(failures[0].split()).rstrip('.')}): {cure}.")
+
+
+def has_thread_options(gdal: Any) -> bool:
+    """GDAL 3.3 can set an option only for all of QGIS at once, so there `gdal_calls` sets none."""
+    return hasattr(gdal, "SetThreadLocalConfigOption")
 
 
 def required(result: Any) -> Any:
