@@ -1,7 +1,8 @@
 """The features of the quadratic method: every pixel of a window, side by side.
 
-A tile (h, w) with its halo gives float32 features (p, h - window + 1, w - window + 1), pixel by pixel of the window in
-reading order. Tiles hold zeros where `valid` (h, w) is false.
+A tile (h, w), which includes a margin of half a window, gives float32 features (p, h - window + 1, w - window + 1).
+They follow the pixels (or spatial frequencies) of the window in reading order. Tiles hold zeros where `valid` (h, w)
+is false.
 """
 
 from __future__ import annotations
@@ -9,9 +10,11 @@ from __future__ import annotations
 import numpy as np
 
 from ..errors import InputError
+from .bases import mix, outer_planes
 from .modes import Mode
 
 MAX_SIZE = 1024  # the features of a 256 x 256 tile then take 270 MB
+_STRIP_PIXELS = 16384  # spectra are made in strips of this size, which stay in the processor's cache
 
 
 def vector_size(mode: Mode, window: int, single_look: bool) -> int:
@@ -27,6 +30,29 @@ def single_look_vectors(channels: np.ndarray, valid: np.ndarray, window: int) ->
         # A copy of another pixel would be perfectly correlated with it, so the valid ones make up the lost power.
         vectors *= np.sqrt(window**2 / _valid_count(_side_by_side(valid, window)))
     return vectors.reshape(window**2 * 2 * len(channels), *vectors.shape[2:])
+
+
+def spectral_vectors(channels: np.ndarray, valid: np.ndarray, window: int, mode: Mode) -> np.ndarray:
+    """For complex channels (members * d, h, w): one matrix k k^H for each spatial frequency of the window.
+
+    k holds the channels' coefficients in the window's cosine transform. The matrices show both the polarimetry and how
+    neighbours correlate, but not the absolute phase, which is arbitrary. They are laid out as in `multilook_vectors`.
+    """
+    size = vector_size(mode, window, single_look=False)
+    height, width = valid.shape[0] - window + 1, valid.shape[1] - window + 1
+    parts = np.array([channels.real, channels.imag], np.float32).reshape(2, mode.members, mode.size, *valid.shape)
+    cosines = _cosine_basis(window)
+    vectors = np.empty((window, window, mode.members, mode.planes_per_member, height, width), np.float32)
+    step = max(_STRIP_PIXELS // width, 1)
+    for top in range(0, height, step):
+        strip = parts[..., top : top + step + window - 1, :]
+        for across, outs in zip(_transformed(strip, cosines, -1), vectors[..., top : top + step, :].swapaxes(0, 1)):
+            for (real, imaginary), out in zip(_transformed(across, cosines, -2), outs):
+                outer_planes(real.swapaxes(0, 1), imaginary.swapaxes(0, 1), out.swapaxes(0, 1))
+                out[:, mode.size :] *= np.float32(np.sqrt(2))
+    if not valid.all():
+        vectors *= window**2 / _valid_count(_side_by_side(valid, window))  # the valid pixels make up the lost power
+    return vectors.reshape(size, height, width)
 
 
 def multilook_vectors(planes: np.ndarray, valid: np.ndarray, window: int, mode: Mode) -> np.ndarray:
@@ -56,6 +82,20 @@ def _checked_size(per_pixel: int, window: int) -> int:
             f"A window of {window} gives {per_pixel * window**2} features per pixel, too many for memory: use {cure}."
         )
     return per_pixel * window**2
+
+
+def _cosine_basis(window: int) -> np.ndarray:
+    """The orthonormal discrete cosine transform, with one row for each frequency."""
+    basis = np.cos(np.pi / window * np.outer(np.arange(window), np.arange(window) + 0.5)).round(14)
+    return basis / np.linalg.norm(basis, axis=1, keepdims=True)
+
+
+def _transformed(tile: np.ndarray, basis: np.ndarray, axis: int) -> np.ndarray:
+    """The coefficients of every run of pixels along an axis, with the rows of `basis` as a new first axis."""
+    runs = np.moveaxis(np.lib.stride_tricks.sliding_window_view(tile, len(basis), axis), -1, 0)
+    coefficients = np.empty(runs.shape, np.float32)
+    mix(basis, runs, coefficients)
+    return coefficients
 
 
 def _side_by_side(tile: np.ndarray, window: int) -> np.ndarray:

@@ -4,7 +4,13 @@ import pytest
 from polsar_transfer.core.errors import InputError
 from polsar_transfer.core.learn.quadratic import PhaseAveragedKernel, PolynomialKernel, QuadraticLSSVM
 from polsar_transfer.core.polsar.modes import QUAD, Mode
-from polsar_transfer.core.polsar.window_vectors import is_power, multilook_vectors, single_look_vectors, vector_size
+from polsar_transfer.core.polsar.window_vectors import (
+    is_power,
+    multilook_vectors,
+    single_look_vectors,
+    spectral_vectors,
+    vector_size,
+)
 
 MODES = [Mode(QUAD), Mode(("VV", "VH")), Mode(("VV", "VH"), coherent=False), Mode(QUAD, members=2)]
 
@@ -45,6 +51,36 @@ def test_multilook_kernel_is_the_papers_kernel_averaged_over_phase():
     np.testing.assert_allclose(
         PhaseAveragedKernel(is_power(Mode(QUAD), 3)).matrix(vectors, vectors), averaged, atol=0.02
     )
+
+
+@pytest.mark.parametrize("window", [1, 3, 5])
+@pytest.mark.parametrize("mode", [Mode(QUAD), Mode(("VV", "VH"), members=2), Mode(("HH",), coherent=False)], ids=str)
+def test_spectra_are_the_matrices_of_scipys_cosine_transform(mode, window, monkeypatch):
+    fft = pytest.importorskip("scipy.fft")
+    monkeypatch.setattr("polsar_transfer.core.polsar.window_vectors._STRIP_PIXELS", 12)
+    channels = speckle(mode.members * mode.size, 9, 8)
+    vectors = spectral_vectors(channels, all_valid(channels), window, mode)
+    for row, column in np.ndindex(vectors.shape[1:]):
+        spectrum = fft.dctn(channels[:, row : row + window, column : column + window], axes=(1, 2), norm="ortho")
+        planes = np.concatenate([planes_of(member) for member in np.split(spectrum, mode.members)])
+        expected = multilook_vectors(planes, all_valid(planes), window, mode)
+        np.testing.assert_allclose(vectors[:, row, column], expected.ravel(), atol=1e-4)
+
+
+def test_spectra_keep_their_power_beside_nodata():
+    channels, valid = np.ones((1, 3, 3), complex), np.tri(3, dtype=bool)
+    assert spectral_vectors(channels * valid, valid, 3, Mode(("HH",), coherent=False)).sum() == pytest.approx(9)
+
+
+def test_spectra_tell_smooth_speckle_from_white_speckle_of_the_same_power():
+    def vectors(seed):
+        white, other = speckle(2, 1, 41, 41, seed=seed)
+        tiles = white[:, 1:, 1:], (other[:, 1:, 1:] + other[:, :-1, 1:] + other[:, 1:, :-1] + other[:, :-1, :-1]) / 2
+        return np.vstack([rows(spectral_vectors(tile, all_valid(tile), 3, mode)) for tile in tiles])
+
+    mode, y = Mode(("HH",), coherent=False), np.repeat([0, 1], 38 * 38)
+    model = QuadraticLSSVM(kernel=PhaseAveragedKernel(is_power(mode, 3))).fit(vectors(0), y)
+    assert np.mean(model.predict(vectors(1)) == y) > 0.8
 
 
 def test_dot_product_is_the_sum_of_traces():
