@@ -1,4 +1,4 @@
-"""Distances, and the landmarks that stand in for many samples."""
+"""Distances and k-means. The k-means is written here, as importing scipy's takes longer than all of its work."""
 
 from __future__ import annotations
 

@@ -19,6 +19,7 @@ from polsar_transfer.core.mapping.options import MapOptions
 from polsar_transfer.core.model.methods import METHODS
 
 C3 = toy_scenes.c3(1, gains=(1.3, 1.5, 1.2))
+CONSTANT = np.broadcast_to(C3[0, 0], C3.shape).copy()
 FEW, MANY = squares(), many()
 
 
@@ -187,22 +188,33 @@ def test_a_class_on_nodata_is_refused_but_one_mostly_on_it_is_not(tmp_path):
     ).all()
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("case", ["one pixel", "constant"])
-def test_degenerate_input_gives_a_sound_map_or_a_clear_error(method, case, tmp_path):
-    path = scene(np.broadcast_to(C3[0, 0], C3.shape).copy() if case == "constant" else C3, tmp_path)
-    try:
-        model = polsar.train(path, squares(side=1 if case == "one pixel" else 6), method=method)
-    except InputError as error:
-        assert ":" in str(error)
-    else:
-        polsar.classify(path, model, tmp_path / "map.tif", confidence=tmp_path / "sure.tif")
-        assert np.isfinite(read(tmp_path / "sure.tif")).all()
-        assert (
-            read(tmp_path / "sure.tif").max() < 0.5
-            if case == "constant"
-            else accuracy(read(tmp_path / "map.tif")) > 0.8
-        )
+@pytest.mark.parametrize(
+    ("method", "c3", "side", "message"),
+    [
+        ("quadratic", C3, 1, "single sample.*at least two"),
+        ("quadratic", CONSTANT, 6, "samples are constant"),
+        ("fredholm", CONSTANT, 6, "samples are the same"),
+    ],
+)
+def test_samples_that_a_method_cannot_use_are_refused(method, c3, side, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        polsar.train(scene(c3, tmp_path), squares(side=side), method=method)
+
+
+@pytest.mark.parametrize("method", ["lssvm", "fredholm", "wishart"])
+def test_one_pixel_of_each_class_is_enough(method, tmp_path):
+    path = scene(C3, tmp_path)
+    model = polsar.train(path, squares(side=1), method=method)
+    polsar.classify(path, model, tmp_path / "map.tif", confidence=tmp_path / "sure.tif")
+    assert np.isfinite(read(tmp_path / "sure.tif")).all() and accuracy(read(tmp_path / "map.tif")) > 0.8
+
+
+@pytest.mark.parametrize("method", ["lssvm", "wishart"])
+def test_a_constant_scene_gives_a_doubtful_map(method, tmp_path):
+    path = scene(CONSTANT, tmp_path)
+    model = polsar.train(path, squares(), method=method)
+    polsar.classify(path, model, tmp_path / "map.tif", confidence=tmp_path / "sure.tif")
+    assert read(tmp_path / "sure.tif").max() < 0.5
 
 
 def test_swapped_source_names_spare_optimised_labels_and_wreck_plain_ones(tmp_path):
