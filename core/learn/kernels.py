@@ -39,5 +39,6 @@ def k_means(x: np.ndarray, count: int, rng: np.random.Generator, passes: int = 1
 
 
 def evenly_by_weight(weights: np.ndarray, count: int) -> np.ndarray:
-    """Indices, each repeated in proportion to its weight. The weights sum to one."""
-    return np.searchsorted(np.cumsum(weights), (np.arange(count) + 2**-0.5) / count)
+    """Indices, each repeated in proportion to its weight."""
+    totals = np.cumsum(weights, dtype=float)
+    return np.searchsorted(totals, (np.arange(count) + 2**-0.5) / count * totals[-1])
