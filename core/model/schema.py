@@ -21,7 +21,7 @@ from ..learn.predictor import Linear, Predictor, Whitened
 from ..learn.quadratic import FoldedPredictor, LinearPredictor
 from ..learn.students import StudentClasses
 from ..polsar.modes import Mode
-from .features import EdgeAwareSignatures, Features, WindowMeans, WindowVectors
+from .features import EdgeAwareSignatures, Features, WindowMeans, WindowSpectra, WindowVectors
 from .model import Model
 
 Array = np.ndarray
@@ -67,6 +67,7 @@ PARTS = {
         smoothing_tolerance=float,
     ),
     "window_means": _part(WindowMeans, **_FEATURES),
+    "window_spectra": _part(WindowSpectra, **_FEATURES),
     "window_vectors": _part(WindowVectors, **_FEATURES, single_look=bool),
     # What training learns
     "familiarity": _part(Familiarity, clouds=StudentClasses, strange=float),
