@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
 from qgis.core import QgsProcessingOutputNumber, QgsProcessingOutputString
 
 from ..core.feedback import Feedback
 from ..core.jobs import run_training
-from ..core.training.explain import named_labels
+from ..core.model.methods import METHODS
 from ..core.training.train import TrainingResult
 from . import parameters
 from .base import PolsarAlgorithm
@@ -42,19 +41,16 @@ def training_figures() -> list[Any]:
     return [
         QgsProcessingOutputNumber("SOURCE_TRUST", tr("Trust in the source, from 0 to 1")),
         QgsProcessingOutputNumber("HELD_OUT_ACCURACY", tr("Balanced accuracy on held-out target polygons")),
-        QgsProcessingOutputNumber("FORECAST_ERROR", tr("Error forecast by theory (quadratic method)")),
-        QgsProcessingOutputString("LABELS_FOUND", tr("Labels found, as JSON (quadratic method)")),
-        QgsProcessingOutputString("THRESHOLDS", tr("Thresholds, as JSON (quadratic method)")),
+        *(
+            (QgsProcessingOutputString if figure.is_text else QgsProcessingOutputNumber)(figure.name, tr(figure.title))
+            for method in METHODS.values()
+            for figure in method.figures
+        ),
     ]
 
 
 def training_results(training: TrainingResult) -> dict[str, Any]:
-    results: dict[str, Any] = {"SOURCE_TRUST": float(training.model.trust)}
+    results: dict[str, Any] = {"SOURCE_TRUST": float(training.model.trust), **training.findings.figures}
     if training.held_out:
         results["HELD_OUT_ACCURACY"] = training.held_out.balanced_accuracy
-    if "forecast_error" in training.model.findings:
-        labels, thresholds = named_labels(training.model, training.task, training.data)
-        results["FORECAST_ERROR"] = float(training.model.findings["forecast_error"])
-        results["LABELS_FOUND"] = json.dumps(labels, ensure_ascii=False)
-        results["THRESHOLDS"] = json.dumps(thresholds, ensure_ascii=False)
     return results
