@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from math import isnan
 from typing import Any
 
 from qgis.core import QgsProcessingOutputNumber
 
+from ..core.errors import InputError
 from ..core.evaluation.assess import SAMPLINGS
 from ..core.feedback import Feedback
-from ..core.io.rasters.class_map import ClassMap
 from ..core.jobs import run_assessment
 from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr
 from .run import Run
+from .styling import as_class_map
 
 
 class Assess(PolsarAlgorithm):
@@ -26,16 +26,19 @@ class Assess(PolsarAlgorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Compares a class map with reference polygons or points that were not used in training. It gives the "
-            "confusion matrix, the usual accuracies, and the area of each class.\n"
+            "Compares a class map with reference polygons, points or a raster that were not used in training. It "
+            "gives the confusion matrix, the usual accuracies, and the area of each class.\n"
             "Unclassified pixels count as errors. If the reference is a random or stratified sample, say so to get "
             "areas corrected for the map's errors, with intervals."
         )
 
     def definitions(self) -> list[Any]:
         return [
-            parameters.scene("INPUT", tr("Class map"), tr("A raster of class codes, from this or another program.")),
-            *parameters.reference(tr("Polygons or points of known class that were not used in training."), False),
+            parameters.class_raster(
+                "INPUT", tr("Class map"), tr("A raster of class codes, from this or another program."), False
+            ),
+            *parameters.reference(tr("Polygons or points of known class that were not used in training.")),
+            parameters.reference_raster(),
             parameters.choice(
                 "SAMPLING",
                 tr("How the reference was chosen"),
@@ -47,6 +50,9 @@ class Assess(PolsarAlgorithm):
             parameters.file_output(
                 "REPORT", tr("Accuracy report"), "html", tr("All of it on one page."), by_default=True
             ),
+            parameters.raster_output(
+                "ERRORS", tr("Map of errors"), tr("Where the map is right, wrong or unclassified."), False
+            ),
             QgsProcessingOutputNumber("OVERALL_ACCURACY", tr("Overall accuracy")),
             QgsProcessingOutputNumber("BALANCED_ACCURACY", tr("Balanced accuracy")),
             QgsProcessingOutputNumber("KAPPA", tr("Kappa")),
@@ -55,11 +61,14 @@ class Assess(PolsarAlgorithm):
         ]
 
     def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
-        class_map = ClassMap.open(run.rasters["INPUT"].source)
-        class_map = replace(class_map, grid=run.as_shown("INPUT", class_map.grid))
-        reference, sampling = run.required_polygons("REFERENCE", "FIELD", "INPUT"), run.choice("SAMPLING")
-        files = run.path("MATRIX"), run.path("CLASS_TABLE"), run.path("REPORT")
-        assessment = run_assessment(class_map, reference, sampling, *files, feedback)
+        class_map, reference = run.rasters["INPUT"].class_map(), run.reference("INPUT")
+        if reference is None:
+            raise InputError("There is nothing to compare the map with: set REFERENCE or REFERENCE_RASTER.")
+        files, errors = (
+            (run.path("MATRIX"), run.path("CLASS_TABLE"), run.path("REPORT")),
+            run.path("ERRORS", as_class_map),
+        )
+        assessment = run_assessment(class_map, reference, run.choice("SAMPLING"), *files, feedback, errors)
         confusion = assessment.confusion
         return {
             "OVERALL_ACCURACY": confusion.overall,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -67,10 +66,6 @@ class PolsarAlgorithm(QgsProcessingAlgorithm):
     def prepareAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
-        if find_spec("scipy") is None:
-            raise QgsProcessingException(
-                tr("PolSAR Transfer needs scipy: install it for the Python of QGIS (python3-scipy), and restart QGIS.")
-            )
         with _reported():
             self._run = Run(self, parameters, context)
         return True

@@ -3,28 +3,39 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 from qgis.core import (
     QgsCategorizedSymbolRenderer,
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCsException,
+    QgsDataProvider,
     QgsFeatureRequest,
     QgsGeometry,
+    QgsMapLayer,
+    QgsPalettedRasterRenderer,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingParameterDefinition,
     QgsProcessingParameters,
     QgsProviderRegistry,
+    QgsRasterLayer,
     QgsVectorLayer,
 )
 
 from ..core.errors import InputError
-from ..core.io.labels.classes import ClassStyle, Key, class_key
+from ..core.io.labels.classes import ClassStyle, Key, class_key, plain_name
+from ..core.io.labels.matching import merged_style
 from ..core.io.labels.polygons import Polygons
+from ..core.io.labels.rasteriser import Reprojection
+from ..core.io.labels.vector_file import only_layer
+from ..core.io.rasters.class_map import ClassMap
+from ..core.io.rasters.grid import Grid
 
 
 def plain(value: Any) -> Any:
@@ -36,24 +47,66 @@ def is_given(value: Any) -> bool:
     return plain(value) is not None and not (isinstance(value, str) and not value)
 
 
+def layer_file(layer: QgsMapLayer) -> str:
+    return QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("path") or ""
+
+
+def layer_tables(layer: QgsMapLayer) -> list[str]:
+    """The layer of a vector file that a source names. If it names none: every layer there that has geometries."""
+    if layer.providerType() != "ogr":
+        return []
+    parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
+    if named := plain(parts.get("layerName")):
+        return [named]
+    listed = [entry.split(QgsDataProvider.sublayerSeparator()) for entry in layer.dataProvider().subLayers()]
+    if plain(parts.get("layerId")) is not None:
+        return [name for number, name, *_ in listed if number == str(parts["layerId"])][:1]
+    return list(dict.fromkeys(name for _, name, count, kind, *_ in listed if count != "0" and kind != "None"))
+
+
 @dataclass(frozen=True)
 class RasterLayer:
     source: str
+    file: str
     crs: QgsCoordinateReferenceSystem  # a layer without one is drawn in the project's
     has_crs: bool
+    nodata: list[tuple[float, float]]  # the ranges that the user added as "Additional no data value"
+    declared_nodata: bool  # False if the user switched off the file's own
+    legend: dict[int, ClassStyle]
 
     @classmethod
     def of(
         cls, definition: QgsProcessingParameterDefinition, parameters: dict[str, Any], context: QgsProcessingContext
     ) -> RasterLayer:
         layer = QgsProcessingParameters.parameterAsRasterLayer(definition, parameters, context)
+        return cls.of_layer(definition.name(), layer, context)
+
+    @classmethod
+    def of_layer(cls, parameter: str, layer: QgsRasterLayer | None, context: QgsProcessingContext) -> RasterLayer:
         if layer is None or layer.providerType() != "gdal":
             raise InputError(
-                f"{definition.name()} is not a raster file that QGIS can load: check its path, or import the product."
+                f"{parameter} is not a raster file that QGIS can load: check its path, or import the product."
             )
-        has_crs = layer.crs().isValid()
+        if _is_opened_by_processing(layer, context):
+            layer.loadDefaultStyle()
+        has_crs, provider, bands = layer.crs().isValid(), layer.dataProvider(), range(1, layer.bandCount() + 1)
         crs = context.project().crs() if context.project() and not has_crs else layer.crs()
-        return cls(layer.source(), crs, has_crs)
+        ranges = [(values.min(), values.max()) for band in bands for values in provider.userNoDataValues(band)]
+        # QGIS writes an open end as NaN.
+        nodata = sorted({(np.nan_to_num(low, nan=-np.inf), np.nan_to_num(high, nan=np.inf)) for low, high in ranges})
+        declared = all(provider.useSourceNoDataValue(band) for band in bands if provider.sourceHasNoDataValue(band))
+        return cls(layer.source(), layer_file(layer), crs, has_crs, nodata, declared, _palette_of(layer))
+
+    def as_shown(self, grid: Grid) -> Grid:
+        """The grid with the CRS that the user gave the layer, where that is not the file's."""
+        differs = self.has_crs and self.crs != QgsCoordinateReferenceSystem.fromWkt(grid.crs)
+        return replace(grid, crs=self.crs.toWkt()) if differs else grid
+
+    def class_map(self) -> ClassMap:
+        """The layer as a class raster, with the CRS, nodata, names and colours that QGIS shows."""
+        opened = ClassMap.open(self.source)
+        shown = {code: merged_style(style, opened.styles.get(code, style)) for code, style in self.legend.items()}
+        return replace(opened, grid=self.as_shown(opened.grid), styles=opened.styles | shown, nodata=self.nodata)
 
 
 @dataclass(frozen=True)
@@ -77,14 +130,10 @@ class PolygonLayer:
         name = f"the {definition.name().split('_')[0].lower()} polygons"
         if layer is None:
             return cls(name, features, "", "", {})
-        if (
-            isinstance(value, str)
-            and layer.providerType() == "ogr"
-            and context.temporaryLayerStore().mapLayer(layer.id())
-        ):
-            layer.loadDefaultStyle()  # Processing opens a path without its style
-        file = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("path") or ""
-        return cls(name, features, file, *_legend(layer))
+        if isinstance(value, str) and layer.providerType() == "ogr" and _is_opened_by_processing(layer, context):
+            only_layer(layer_file(layer), layer_tables(layer))
+            layer.loadDefaultStyle()
+        return cls(name, features, layer_file(layer), *legend_of(layer))
 
     def read(
         self, field: tuple[str, str] | None, crs: QgsCoordinateReferenceSystem, context: QgsProcessingContext
@@ -97,30 +146,65 @@ class PolygonLayer:
                 f"There is no field '{field[1]}' in {self.name}: set {field[0]} to the one that holds the class "
                 f"({', '.join(fields.names()) or 'add one first'})."
             )
-        transform = QgsCoordinateTransform(self.features.sourceCrs(), crs, context.transformContext())
         request = QgsFeatureRequest().setSubsetOfAttributes([index] if field else [])
-        geometries, values = [], []
+        geometries, values, ids = [], [], []
         for feature in self.features.getFeatures(
             request, QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
         ):
-            geometries.append(_geojson(feature.geometry(), transform))
+            geometries.append(_geojson(feature.geometry()))
             values.append(plain(feature[index]) if field else None)
-        styled = bool(field) and fields.lookupField(self.legend_field) == index
-        return Polygons(self.name, geometries, values, self.legend if styled else {}, self.file)
+            ids.append(feature.id())
+        styles = self.legend if field and fields.lookupField(self.legend_field) == index else {}
+        reprojection = _reprojection(self.features.sourceCrs(), crs, context)
+        return Polygons(self.name, geometries, values, styles, self.file, ids, reprojection)
 
 
-def _geojson(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> dict[str, Any] | None:
+def _is_opened_by_processing(layer: QgsMapLayer, context: QgsProcessingContext) -> bool:
+    """Such a layer was given as a path, and Processing has not loaded its style."""
+    return context.temporaryLayerStore().mapLayer(layer.id()) is not None
+
+
+def _geojson(geometry: QgsGeometry) -> dict[str, Any] | None:
     if geometry.isEmpty():
         return None
     geometry.convertToStraightSegment()
-    try:
-        geometry.transform(transform)
-    except QgsCsException:  # it lies where the raster's CRS is not defined
-        return None
     return json.loads(geometry.asJson())
 
 
-def _legend(layer: QgsVectorLayer) -> tuple[str, dict[Key, ClassStyle]]:
+def _reprojection(
+    start: QgsCoordinateReferenceSystem, end: QgsCoordinateReferenceSystem, context: QgsProcessingContext
+) -> Reprojection | None:
+    """With the datum transformation that the project has chosen."""
+    if start == end or not (start.isValid() and end.isValid()):
+        return None
+    ways = (QgsCoordinateTransform(*pair, context.transformContext()) for pair in ((start, end), (end, start)))
+    return Reprojection(*(partial(_transformed, way) for way in ways))
+
+
+def _transformed(transform: QgsCoordinateTransform, points: np.ndarray) -> np.ndarray:
+    moved = np.full(points.shape, np.nan)
+    for number, (x, y) in enumerate(points.tolist()):
+        try:
+            point = transform.transform(x, y)
+        except QgsCsException:  # it lies where the other CRS is not defined
+            continue
+        moved[number] = point.x(), point.y()
+    return moved
+
+
+def _palette_of(layer: QgsRasterLayer) -> dict[int, ClassStyle]:
+    """How a paletted layer shows each code."""
+    renderer = layer.renderer()
+    styles = {}
+    for entry in renderer.classes() if isinstance(renderer, QgsPalettedRasterRenderer) else ():
+        if isinstance(code := class_key(entry.value), int):
+            styles[code] = ClassStyle(
+                "" if class_key(entry.label) == code else plain_name(entry.label), entry.color.name()
+            )
+    return styles
+
+
+def legend_of(layer: QgsVectorLayer) -> tuple[str, dict[Key, ClassStyle]]:
     """The field by which a layer is categorised, and how it shows each class."""
     renderer = layer.renderer()
     if not isinstance(renderer, QgsCategorizedSymbolRenderer):

@@ -15,6 +15,8 @@ from qgis.core import (
     QgsProcessingParameterField,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
+    QgsProcessingParameterMatrix,
+    QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
@@ -66,6 +68,10 @@ def scene(name: str, label: str, tip: str, optional: bool = False) -> Any:
     return helped(QgsProcessingParameterRasterLayer(name, label, optional=optional), tip)
 
 
+def class_raster(name: str, label: str, tip: str, optional: bool = True) -> Any:
+    return scene(name, label, tip, optional)
+
+
 def input_scene() -> Any:
     return scene(
         "INPUT", tr("Radar scene"), tr("A polarimetric raster, or any one file of a product, such as T11.bin.")
@@ -83,9 +89,17 @@ def labelled_polygons(name: str, field: str, labels: tuple[str, str], tip: str, 
     ]
 
 
-def reference(tip: str, optional: bool) -> list[Any]:
+def reference(tip: str, optional: bool = True) -> list[Any]:
     return labelled_polygons(
         "REFERENCE", "FIELD", (tr("Reference polygons"), tr("Reference class field")), tip, optional
+    )
+
+
+def reference_raster() -> Any:
+    return class_raster(
+        "REFERENCE_RASTER",
+        tr("Reference raster (in place of polygons)"),
+        tr("A raster of known classes, on any grid. Nodata is left out."),
     )
 
 
@@ -137,6 +151,7 @@ def training_inputs() -> list[Any]:
             tr("The labelled polygons on the source. Leave it empty for an ordinary supervised classification."),
         ),
         *advanced(
+            *other_sources(),
             choice(
                 "METHOD",
                 tr("Method"),
@@ -170,6 +185,38 @@ def training_inputs() -> list[Any]:
         ),
         *product_hints("TARGET_", tr("Target: ")),
         *product_hints("SOURCE_", tr("Source: ")),
+    ]
+
+
+def other_sources() -> list[Any]:
+    """What an analyst may have in place of polygons, and how its classes are to be read."""
+    models = QgsProcessingParameterMultipleLayers(
+        "SOURCE_MODELS", tr("Saved models as sources"), QgsProcessing.SourceType.TypeFile, optional=True
+    )
+    headers = [tr("Source class"), tr("New class (empty to drop)")]
+    table = QgsProcessingParameterMatrix(
+        "CLASS_MAP", tr("Rename, merge or drop source classes"), 1, False, headers, optional=True
+    )
+    return [
+        class_raster(
+            "TARGET_LABELS",
+            tr("Target label raster (in place of polygons)"),
+            tr("A raster of the target's classes, on any grid. Nodata is unlabelled."),
+        ),
+        class_raster(
+            "SOURCE_LABELS",
+            tr("Source label raster (in place of polygons)"),
+            tr("A land-cover map or an earlier result, on any grid. Without a source scene, it lies on the target."),
+        ),
+        helped(
+            models, tr("Model files from earlier work, alone or beside a source scene. Their scenes are not needed.")
+        ),
+        helped(table, tr("Give a class by its value or its name. Classes with the same new class are merged.")),
+        class_raster(
+            "LEGEND",
+            tr("Keep the codes and colours of this map"),
+            tr("An earlier class map. Classes of the same name keep its codes, and new ones take unused codes."),
+        ),
     ]
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import qgis.core
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
@@ -15,6 +18,8 @@ from .pauli_rgb import PauliRgb
 from .suggest import Suggest
 from .train import Train
 from .transfer_classify import TransferClassify
+
+_RASTER_FORMATS = ("GTiff", "tif"), ("GTiff", "tiff"), ("VRT", "vrt")
 
 
 class PolsarProvider(QgsProcessingProvider):
@@ -32,4 +37,9 @@ class PolsarProvider(QgsProcessingProvider):
             self.addAlgorithm(kind())
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
-        return ["tif", "tiff", "vrt"]  # QGIS 4 does not ask, and the algorithms then refuse other formats themselves
+        return [extension for _, extension in _RASTER_FORMATS]
+
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[Any]:
+        """QGIS 4 asks this instead. Its first versions take tuples, and later ones a class of their own."""
+        pair = getattr(qgis.core, "QgsProcessingFormatExtensionPair", None)
+        return [pair(*entry) if pair else entry for entry in _RASTER_FORMATS]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import csv
+import os
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -9,22 +11,23 @@ from typing import Any, TypeVar
 
 from qgis.core import (
     QgsApplication,
-    QgsCoordinateReferenceSystem,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
-    QgsProcessingOutputLayerDefinition,
+    QgsProperty,
 )
 
 from ..core.errors import InputError
-from ..core.io.atomic import check_outputs
+from ..core.io.labels.label_raster import LabelRaster
+from ..core.io.labels.labelled import LabelLayer
 from ..core.io.labels.polygons import Polygons
+from ..core.io.labels.renaming import Renaming
 from ..core.io.products import open_scene
-from ..core.io.rasters.grid import Grid
 from ..core.io.scene import Scene
 from ..core.mapping.options import MapOptions
 from ..core.model.methods import Settings
-from ..core.training.task import Inputs
-from .layers import PolygonLayer, RasterLayer, is_given
+from ..core.training.task import Inputs, source_models
+from .destinations import Destinations, typed_value
+from .layers import PolygonLayer, RasterLayer, is_given, plain
 from .parameters import AUTOMATIC
 from .styling import Style, style_when_loaded
 
@@ -43,6 +46,14 @@ class Run:
         given = [entry for entry in algorithm.parameterDefinitions() if is_given(parameters.get(entry.name()))]
         self.rasters = {e.name(): RasterLayer.of(e, parameters, context) for e in given if e.type() == "raster"}
         self._layers = {e.name(): PolygonLayer.of(e, parameters, context) for e in given if e.type() == "source"}
+        self._destinations = Destinations(algorithm, parameters, context)
+        self._destinations.add_inputs(
+            [
+                *(layer.file for layer in self.rasters.values()),
+                *(layer.file for layer in self._layers.values()),
+                *(self.file(entry.name()) for entry in given if entry.type() == "file"),
+            ]
+        )
         self._extent = None
         if any(entry.name() == "EXTENT" for entry in given):
             crs = self.rasters["INPUT" if "INPUT" in self.rasters else "TARGET_RASTER"].crs
@@ -64,11 +75,27 @@ class Run:
         limit = getattr(self._context, "maximumThreads", QgsApplication.maxThreads)()
         return limit if limit > 0 else None
 
+    def value(self, name: str) -> Any:
+        """A parameter as it was given, for a kind that QGIS has no fitting reader for."""
+        return plain(self._parameters.get(name))
+
     def text(self, name: str) -> str:
         return self._algorithm.parameterAsString(self._parameters, name, self._context) or ""
 
     def file(self, name: str) -> str:
         return self._algorithm.parameterAsFile(self._parameters, name, self._context)
+
+    def files(self, name: str) -> list[str]:
+        """From a list, from the lists within it that a model graph makes, or from one text with semicolons."""
+        return _paths(self.value(name), self._context)
+
+    def table(self, name: str) -> list[Any]:
+        """The cells of a table, row after row. QGIS's own reader would cut a path at a comma, and lose nested rows."""
+        value = self.value(name)
+        if isinstance(value, (str, QgsProperty)):
+            text = self.text(name)
+            return [text] if os.path.lexists(text) else next(csv.reader([" ".join(text.splitlines())]), [])
+        return [] if value is None else [plain(cell) for cell in (value if isinstance(value, list) else [value])]
 
     def integer(self, name: str) -> int:
         return self._algorithm.parameterAsInt(self._parameters, name, self._context)
@@ -83,12 +110,15 @@ class Run:
 
     def path(self, name: str, style: Style | None = None) -> str | None:
         """Where an output goes, if it is wanted."""
-        if self._destination(name) == "":  # a blank cell in batch mode, which QGIS would go on to load
+        if (
+            typed_value(self.value(name), self._context) == ""
+        ):  # a blank cell in batch mode, which QGIS would go on to load
             return None
         is_layer = self._algorithm.parameterDefinition(name).type() != "fileDestination"
         read = self._algorithm.parameterAsOutputLayer if is_layer else self._algorithm.parameterAsFileOutput
         path = read(self._parameters, name, self._context)
         if path:
+            self._destinations.add_output(name, path)
             self.paths[name] = path
             self.style(path, style)
         return path or None
@@ -105,13 +135,7 @@ class Run:
 
     def check_sink(self, name: str, inputs: list[str]) -> None:
         """Refuse a vector file that is also an input."""
-        path = self._destination(name)
-        if isinstance(path, str) and Path(path).is_file():
-            check_outputs([path], [*inputs, *(layer.file for layer in self._layers.values() if layer.file)])
-
-    def _destination(self, name: str) -> Any:
-        value = self._parameters.get(name)
-        return value.sink.staticValue() if isinstance(value, QgsProcessingOutputLayerDefinition) else value
+        self._destinations.add_inputs(inputs)
 
     def style(self, destination: str, style: Style | None) -> None:
         if style:
@@ -122,18 +146,14 @@ class Run:
 
     def open(self, source: str, prefix: str = "") -> Scene:
         hints = self.choice(f"{prefix}LAYOUT"), self.text(f"{prefix}CHANNELS") or None, self.choice(f"{prefix}UNITS")
-        return self._cleanup.enter_context(open_scene(source, *hints, prefix=prefix))
+        scene = self._cleanup.enter_context(open_scene(source, *hints, prefix=prefix))
+        self._destinations.add_inputs(scene.files)
+        return scene
 
     def scene(self, name: str, prefix: str = "") -> Scene:
         scene = self.open(_required(name, self.rasters.get(name)).source, prefix)
-        scene.grid = self.as_shown(name, scene.grid)
+        scene.grid = self.rasters[name].as_shown(scene.grid)
         return scene
-
-    def as_shown(self, name: str, grid: Grid) -> Grid:
-        """The grid with the CRS that the user gave its layer, where that is not the file's."""
-        layer = self.rasters[name]
-        differs = layer.has_crs and layer.crs != QgsCoordinateReferenceSystem.fromWkt(grid.crs)
-        return replace(grid, crs=layer.crs.toWkt()) if differs else grid
 
     def polygons(self, name: str, field: str | None, raster: str) -> Polygons | None:
         """In the CRS of the raster parameter, with the classes of the field parameter."""
@@ -143,8 +163,16 @@ class Run:
             (field, self.text(field)) if field else None, self.rasters[raster].crs, self._context
         )
 
-    def required_polygons(self, name: str, field: str, raster: str) -> Polygons:
-        return _required(name, self.polygons(name, field, raster))
+    def label_raster(self, name: str) -> LabelRaster | None:
+        if name not in self.rasters:
+            return None
+        return LabelRaster(f"the {name.split('_')[0].lower()} label raster", self.rasters[name].class_map())
+
+    def reference(self, raster: str) -> LabelLayer | None:
+        """REFERENCE or REFERENCE_RASTER, for the raster parameter."""
+        if "REFERENCE" in self._layers and "REFERENCE_RASTER" in self.rasters:
+            raise InputError("Both REFERENCE and REFERENCE_RASTER are set: give one of them.")
+        return self.polygons("REFERENCE", "FIELD", raster) or self.label_raster("REFERENCE_RASTER")
 
     def inputs(self) -> Inputs:
         has_source = "SOURCE_RASTER" in self.rasters
@@ -153,6 +181,11 @@ class Run:
             self.polygons("TARGET_POLYGONS", "TARGET_FIELD", "TARGET_RASTER"),
             self.scene("SOURCE_RASTER", "SOURCE_") if has_source else None,
             self.polygons("SOURCE_POLYGONS", "SOURCE_FIELD", "SOURCE_RASTER" if has_source else "TARGET_RASTER"),
+            self.label_raster("TARGET_LABELS"),
+            self.label_raster("SOURCE_LABELS"),
+            source_models(self.files("SOURCE_MODELS")),
+            Renaming.of(self.table("CLASS_MAP")),
+            self.rasters["LEGEND"].class_map() if "LEGEND" in self.rasters else None,
         )
 
     def settings(self) -> Settings:
@@ -165,6 +198,13 @@ class Run:
     def map_options(self, raster: str) -> MapOptions:
         least = self._algorithm.parameterAsDouble(self._parameters, "MIN_CONFIDENCE", self._context)
         return replace(self.area_options(raster), smoothing=self.optional_integer("SMOOTHING"), min_confidence=least)
+
+
+def _paths(value: Any, context: QgsProcessingContext) -> list[str]:
+    if isinstance(value, (list, tuple)):
+        return [path for item in value for path in _paths(item, context)]
+    text = str(typed_value(plain(value), context) or "")
+    return [text] if os.path.lexists(text) else [path.strip() for path in text.split(";") if path.strip()]
 
 
 def _required(name: str, value: Value | None) -> Value:

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError
-from .evaluation.assess import Assessment, assess
+from .evaluation.assess import ERROR_CLASSES, Assessment, assess
 from .evaluation.compare import Comparison, compare
 from .feedback import Feedback
 from .io.atomic import PathLike, check_outputs, staged_outputs
-from .io.labels.polygons import Polygons
+from .io.labels.labelled import LabelLayer
 from .io.rasters.class_map import ClassMap
 from .io.rasters.class_raster import write_style
 from .io.scene import Scene
@@ -100,19 +100,20 @@ def run_classification(
 
 def run_assessment(
     class_map: ClassMap,
-    reference: Polygons,
+    reference: LabelLayer,
     sampling: str | None,
     matrix_file: PathLike | None,
     class_file: PathLike | None,
     report_file: PathLike | None,
     feedback: Feedback,
+    errors_file: PathLike | None = None,
 ) -> Assessment:
-    with _staged([matrix_file, class_file, report_file], class_map.files + _files(reference)) as (
-        matrix,
-        classes,
-        report,
-    ):
-        assessment = assess(class_map, reference, sampling, feedback)
+    check_geotiffs([errors_file])
+    outputs = [matrix_file, class_file, report_file, errors_file]
+    with _staged(outputs, class_map.files + reference.files) as (matrix, classes, report, errors):
+        assessment = assess(class_map, reference, sampling, feedback, errors)
+        if errors_file:
+            write_style(errors, errors_file, ERROR_CLASSES)
         if matrix:
             write_csv(matrix, confusion_table(assessment.names, assessment.confusion))
         if classes:
@@ -125,7 +126,7 @@ def run_assessment(
 def run_comparison(
     inputs: Inputs,
     settings: Settings,
-    reference: Polygons | None,
+    reference: LabelLayer | None,
     table_file: PathLike | None,
     report_file: PathLike | None,
     threads: int | None,
@@ -140,10 +141,10 @@ def run_comparison(
     return comparison
 
 
-def _files(polygons: Polygons | None) -> list[str]:
-    return [polygons.file] if polygons else []
+def _files(layer: LabelLayer | None) -> list[str]:
+    return layer.files if layer else []
 
 
 def _staged(outputs: list[PathLike | None], inputs: list[str]) -> AbstractContextManager[list[Any]]:
-    check_outputs(outputs, filter(None, inputs))
+    check_outputs(outputs, inputs)
     return staged_outputs(*outputs)

@@ -17,7 +17,8 @@ from tools.package import build_zip, copy_plugin
 
 # What each layer must not import, beyond what the layers above it must not.
 FORBIDDEN = {
-    "": r"pickle|multiprocessing|rasterio|sklearn|matplotlib|dask",
+    "": r"pickle|multiprocessing|sklearn|matplotlib|dask",
+    "algorithms/": r"rasterio|pyogrio",
     "core/": r"qgis|polsar_transfer\.(algorithms|plugin)",
     "core/io/": r"polsar_transfer\.core\.(?!(io|polsar|filters|errors|feedback|parallel|wording)\b)",
     "core/model/": r"polsar_transfer\.core\.(api|jobs|report|evaluation|training|mapping|prepare)\b",

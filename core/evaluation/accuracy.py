@@ -38,6 +38,12 @@ class Confusion:
         return float((self.overall - chance) / (1 - chance)) if chance < 1 else float("nan")
 
     @property
+    def summary(self) -> str:
+        """Kappa is left out where it is undefined, which is when map and reference are all of one class."""
+        kappa = "" if np.isnan(self.kappa) else f", kappa {self.kappa:.3f}"
+        return f"Overall accuracy {self.overall:.1%}, balanced accuracy {self.balanced:.1%}{kappa}"
+
+    @property
     def coverage(self) -> float:
         return float(self._in_map.sum() / self.counts.sum())
 

@@ -11,22 +11,28 @@ from pathlib import Path
 from typing import Any, Union
 
 from ..errors import InputError
+from .linked_files import linked_files
 
 PathLike = Union[str, os.PathLike]
 
 # What GDAL, QGIS and SQLite keep beside a file, and would wrongly apply to its replacement.
-_STALE_SIDECARS = (".aux.xml", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr", ".vat.dbf", "-wal", "-shm")
+_STALE_SIDECARS = (".aux.xml", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr", ".vat.dbf", ".vat.cpg", "-wal", "-shm")
+_SHAPEFILE_PARTS = ".dbf", ".shx", ".prj", ".cpg"
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike] = ()) -> None:
-    """Refuse an output that cannot be written, is one of `inputs`, or is given twice. Empty ones are skipped."""
-    sources = [Path(source) for source in inputs]
+    """Refuse an output that cannot be written, that any of `inputs` reads, or that is given twice.
+
+    Empty ones are skipped.
+    """
     paths = [Path(output) for output in outputs if output]
+    replaced = {path: [file for file in _with_sidecars(path) if os.path.lexists(file)] for path in paths}
+    sources = linked_files(filter(None, inputs)) if any(replaced.values()) else []
     for count, path in enumerate(paths):
         with _writing(path):
-            if any(_same_file(path, source) for source in sources):
-                raise InputError(f"The output {path} is also an input: choose another file name.")
-            if any(_same_file(path, other) for other in paths[:count]):
+            if any(same_file(file, source) for file in replaced[path] for source in sources):
+                raise InputError(f"The output {path} is also an input, or a part of one: choose another file name.")
+            if any(same_file(path, other) for other in paths[:count]):
                 raise InputError(f"Two outputs are both named {path}: give each its own file.")
             if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
                 raise InputError(f"The output {path} is a folder or is read-only: choose another file name.")
@@ -71,12 +77,18 @@ def _publish(stages: dict[Path, Path]) -> None:
             written = [file.name for file in stage.iterdir()]
             if not written:
                 continue
-            for name in {*written, *(path.name + suffix for suffix in _STALE_SIDECARS)}:
+            for name in {*written, *(file.name for file in _with_sidecars(path))}:
                 if path.with_name(name).is_file():
                     move(path.with_name(name), stage / uuid.uuid4().hex)
             for name in written:
                 move(stage / name, path.with_name(name))
         undo.pop_all()
+
+
+def _with_sidecars(path: Path) -> list[Path]:
+    """The files that writing an output replaces or removes."""
+    parts = [path.with_suffix(suffix) for suffix in _SHAPEFILE_PARTS] if path.suffix.lower() == ".shp" else []
+    return [path, *parts, *(path.parent / (path.name + suffix) for suffix in _STALE_SIDECARS)]
 
 
 def _make_stage(path: Path) -> Path:
@@ -86,7 +98,7 @@ def _make_stage(path: Path) -> Path:
     return stage
 
 
-def _same_file(first: Path, second: Path) -> bool:
+def same_file(first: Path, second: Path) -> bool:
     try:
         return first.samefile(second)
     except OSError:  # one of them is not on the disk

@@ -23,10 +23,7 @@ def assessment_report(assessment: Assessment) -> str:
         areas = "Mapped areas include the map's errors. Correcting them takes a random or stratified reference sample."
     return page(
         f"PolSAR Transfer: accuracy of {assessment.raster}",
-        verdict(
-            f"Overall accuracy {confusion.overall:.1%}, balanced accuracy {confusion.balanced:.1%}, "
-            f"kappa {confusion.kappa:.3f}."
-        ),
+        verdict(f"{confusion.summary}."),
         paragraph(
             f"{confusion.coverage:.1%} of the {confusion.counts.sum():,} reference pixels are classified; any others "
             "count as errors. The figures are fair only if the reference was not used in training."

@@ -1,36 +1,65 @@
-"""Check scenes and polygons against each other, and settle what is to be learnt."""
+"""Check scenes, labels and saved models against each other, and settle what is to be learnt."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError
 from ..feedback import Feedback
-from ..io.labels.classes import MAX_CLASSES, ClassStyle, Key, MapClass, legend, sorted_keys
-from ..io.labels.polygons import Labels, Polygons, labelled_pixels
+from ..io.atomic import PathLike
+from ..io.labels.classes import MAX_CLASSES, ClassStyle, Key, MapClass, sorted_keys
+from ..io.labels.label_raster import LabelRaster
+from ..io.labels.labelled import LabelLayer, Labels, Translate, unchanged
+from ..io.labels.polygons import Polygons
+from ..io.labels.renaming import Renaming
+from ..io.rasters.class_map import ClassMap
+from ..io.rasters.window import Window
 from ..io.scene import Scene
 from ..io.survey import Survey, survey
 from ..learn.estimator import chosen_classes
+from ..model.file import load_model
+from ..model.model import Model
 from ..polsar.modes import ANONYMOUS, shared_mode
+from .task_classes import TaskClasses
+
+_PROBES = 64  # pixels of a label raster's class that are tried before it is taken to lie on nodata
+
+
+@dataclass(frozen=True)
+class SourceModel:
+    """A saved model as a source. `name` is how messages refer to it."""
+
+    name: str
+    model: Model
+    file: str = ""
+    # Set by `pose_task`: the task's class number for each of `model.classes`, or -1 where CLASS_MAP drops it.
+    numbers: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Without `source`, the source polygons lie on the target."""
+    """Each side has polygons, a label raster or neither. Without `source`, the source's labels lie on the target."""
 
     target: Scene
     target_polygons: Polygons | None = None
     source: Scene | None = None
     source_polygons: Polygons | None = None
+    target_labels: LabelRaster | None = None
+    source_labels: LabelRaster | None = None
+    source_models: Sequence[SourceModel] = ()
+    renaming: Renaming = field(default_factory=Renaming)  # CLASS_MAP
+    legend: ClassMap | None = None  # an earlier map, whose codes and colours are kept
 
     @property
     def files(self) -> list[str]:
-        layers = [
-            polygons.file for polygons in (self.target_polygons, self.source_polygons) if polygons and polygons.file
-        ]
-        return [*self.target.files, *(self.source.files if self.source else ()), *layers]
+        layers = self.target_polygons, self.source_polygons, self.target_labels, self.source_labels, self.legend
+        files = [file for part in (self.target, self.source, *layers) if part for file in part.files]
+        return [file for file in (*files, self.renaming.file, *(saved.file for saved in self.source_models)) if file]
 
 
 @dataclass(frozen=True)
@@ -52,6 +81,7 @@ class Task:
     mapped: np.ndarray  # the numbers of the classes of the map
     legend: list[MapClass]
     survey: Survey  # of the target
+    source_models: Sequence[SourceModel] = ()
 
     @property
     def on_one_scene(self) -> bool:
@@ -67,34 +97,47 @@ class Task:
         return np.array([self.keys.index(key) for key in labels.keys])[labels.classes]
 
 
+def source_models(models: Iterable[Model | PathLike]) -> list[SourceModel]:
+    """Load those that are files. Each is named by as much of its path as tells it from the others."""
+    given = list(models)
+    paths = list(dict.fromkeys(Path(model).resolve() for model in given if not isinstance(model, Model)))
+    depth = next(depth for depth in count(1) if len({path.parts[-depth:] for path in paths}) == len(paths))
+    saved = [SourceModel("/".join(path.parts[-depth:]), load_model(path), str(path)) for path in paths]
+    return saved + [SourceModel(f"model {n}", model) for n, model in enumerate(given, 1) if isinstance(model, Model)]
+
+
 def pose_task(inputs: Inputs, choice: str | None, threads: int | None, feedback: Feedback) -> Task:
     """Check the inputs against each other, and say what they are."""
-    if not (inputs.target_polygons or inputs.source_polygons):
-        raise InputError("There are no polygons to learn from: give TARGET_POLYGONS, SOURCE_POLYGONS or both.")
-    if choice == "target" and not inputs.target_polygons:
-        raise InputError("CLASSES is 'target', but there are no target polygons: give some, or choose 'all'.")
-    target, source = _in_shared_mode(inputs, feedback)
-    sides = [
-        Side(scene, labelled_pixels(polygons, scene.grid, scene.name, feedback) if polygons else None)
-        for scene, polygons in ((source, inputs.source_polygons), (target, inputs.target_polygons))
-    ]
-    source_styles, target_styles = (side.labels.styles if side.labels else {} for side in sides)
-    keys = sorted_keys([*source_styles, *target_styles])
-    styles = {
-        key: _merged(key, target_styles.get(key, ClassStyle()), source_styles.get(key, ClassStyle())) for key in keys
-    }
-    in_source, in_target = (np.flatnonzero([key in known for key in keys]) for known in (source_styles, target_styles))
-    try:
-        mapped = chosen_classes(in_source, in_target, choice)
-    except InputError:
-        only = styles[next(iter(target_styles or source_styles))].name
+    on_target = _one_layer("TARGET", inputs.target_polygons, inputs.target_labels)
+    on_source = _one_layer("SOURCE", inputs.source_polygons, inputs.source_labels)
+    if not (on_target or on_source or inputs.source_models):
         raise InputError(
-            f"The map would have one class only, '{only}': draw polygons of at least two classes."
-        ) from None
-    if len(mapped) > MAX_CLASSES:
-        raise InputError(f"The map would have {len(mapped)} classes, over {MAX_CLASSES}: check both class fields.")
-    names, classes = [styles[key].name for key in keys], legend([keys[number] for number in mapped], styles)
-    return Task(sides[0], sides[1], keys, names, mapped, classes, survey(target, threads, feedback))
+            "There are no polygons to learn from: give TARGET_POLYGONS or SOURCE_POLYGONS, a label raster in "
+            "TARGET_LABELS or SOURCE_LABELS, or SOURCE_MODELS."
+        )
+    if choice == "target" and not on_target:
+        raise InputError("CLASSES is 'target', but there are no target polygons: give some, or choose 'all'.")
+    target_scene, source_scene = _in_shared_mode(inputs, on_source is not None, feedback)
+    target = _side(target_scene, on_target, unchanged, feedback.part(0, 0.4))
+    classes = TaskClasses(target.labels.styles if target.labels else {}, inputs.renaming, feedback)
+    source = _side(source_scene, on_source, classes.join, feedback.part(0.4, 0.8))
+    model_keys = [_joined_classes(saved.model, classes) for saved in inputs.source_models]
+    classes.check_renaming()
+
+    target_keys, source_keys = (side.labels.keys if side.labels else [] for side in (target, source))
+    source_keys = source_keys + [key for keys in model_keys for key in keys if key is not None]
+    keys = sorted_keys([*source_keys, *target_keys])
+    names = [classes.styles[key].name for key in keys]
+    in_source, in_target = (np.flatnonzero([key in known for key in keys]) for known in (source_keys, target_keys))
+    mapped = _mapped_classes(in_source, in_target, choice, names)
+    legend = classes.legend([keys[number] for number in mapped], inputs.legend)
+    models = [
+        replace(saved, numbers=np.array([-1 if key is None else keys.index(key) for key in own]))
+        for saved, own in zip(inputs.source_models, model_keys)
+    ]
+    return Task(
+        source, target, keys, names, mapped, legend, survey(target_scene, threads, feedback.part(0.8, 1)), models
+    )
 
 
 def describe_scene(role: str, scene: Scene, feedback: Feedback) -> None:
@@ -103,12 +146,21 @@ def describe_scene(role: str, scene: Scene, feedback: Feedback) -> None:
         feedback.info(note)
 
 
-def _in_shared_mode(inputs: Inputs, feedback: Feedback) -> tuple[Scene, Scene]:
+def _one_layer(side: str, polygons: Polygons | None, raster: LabelRaster | None) -> LabelLayer | None:
+    if polygons and raster:
+        raise InputError(
+            f"Both {side}_POLYGONS and {side}_LABELS are set: give one of them. To correct a label raster with "
+            "polygons, give the raster as SOURCE_LABELS and the polygons as TARGET_POLYGONS."
+        )
+    return polygons or raster
+
+
+def _in_shared_mode(inputs: Inputs, has_source_labels: bool, feedback: Feedback) -> tuple[Scene, Scene]:
     target, source = inputs.target, inputs.source
     describe_scene("Target", target, feedback)
-    if source and not inputs.source_polygons:
-        feedback.warn(f"{source.name} has no source polygons, so it is not used.")
-    if not (source and inputs.source_polygons):
+    if source and not has_source_labels:
+        feedback.warn(f"{source.name} has no source polygons or label raster, so it is not used.")
+    if not (source and has_source_labels):
         return target, target
     describe_scene("Source", source, feedback)
     mode = shared_mode(source.mode, target.mode)
@@ -119,7 +171,47 @@ def _in_shared_mode(inputs: Inputs, feedback: Feedback) -> tuple[Scene, Scene]:
     return target.reduced(mode), source.reduced(mode)
 
 
-def _merged(key: Key, target: ClassStyle, source: ClassStyle) -> ClassStyle:
-    """The target's look, with the source's for what it lacks. A bare code is no name."""
-    name = target.name if target.name and not (isinstance(key, int) and target.name == str(key)) else source.name
-    return ClassStyle(name or str(key), target.colour or source.colour)
+def _side(scene: Scene, layer: LabelLayer | None, translate: Translate, feedback: Feedback) -> Side:
+    labels = layer.labels(scene.grid, scene.name, feedback, translate) if layer else None
+    if labels and isinstance(layer, LabelRaster):
+        labels = _on_valid_pixels(labels, scene, layer.name, feedback)
+    return Side(scene, labels)
+
+
+def _on_valid_pixels(labels: Labels, scene: Scene, name: str, feedback: Feedback) -> Labels:
+    """A land-cover map also covers the blank corners of a scene, and some of its classes may occur only there."""
+    runs, run_classes = labels.runs, labels.classes[labels.runs.owners]
+
+    def has_valid_pixel(number: int) -> bool:
+        own = runs[run_classes == number]
+        ends = np.cumsum(own.lengths)
+        places = ((0.5 + 0.618034 * np.arange(_PROBES)) % 1 * ends[-1]).astype(np.int64)  # evenly spread at any count
+        probed = np.searchsorted(ends, places, "right")
+        pixels = (divmod(pixel, runs.width) for pixel in dict.fromkeys(own.stops[probed] - ends[probed] + places))
+        return any(scene.read(Window(row, column, row + 1, column + 1))[1].any() for row, column in pixels)
+
+    is_valid = np.array([has_valid_pixel(number) for number in range(len(labels.keys))])
+    if not is_valid.any():
+        raise InputError(f"The labelled pixels of {name} lie on nodata in {scene.name}: check the choice of layers.")
+    if lost := [labels.styles[key].name for key, valid in zip(labels.keys, is_valid) if not valid]:
+        feedback.warn(f"These classes of {name} lie on nodata in {scene.name}, and are left out: {', '.join(lost)}.")
+    return replace(labels, runs=runs[is_valid[run_classes]]).in_order()
+
+
+def _joined_classes(model: Model, classes: TaskClasses) -> list[Key | None]:
+    """The task's class for each of a model's, or None where CLASS_MAP drops it."""
+    joined = classes.join({entry.key: ClassStyle(entry.name, entry.colour) for entry in model.classes})
+    return [joined[entry.key][0] if entry.key in joined else None for entry in model.classes]
+
+
+def _mapped_classes(in_source: np.ndarray, in_target: np.ndarray, choice: str | None, names: list[str]) -> np.ndarray:
+    try:
+        mapped = chosen_classes(in_source, in_target, choice)
+    except InputError:
+        only = names[in_target[0] if len(in_target) else in_source[0]]
+        raise InputError(
+            f"The map would have one class only, '{only}': draw polygons of at least two classes."
+        ) from None
+    if len(mapped) > MAX_CLASSES:
+        raise InputError(f"The map would have {len(mapped)} classes, over {MAX_CLASSES}: check both class fields.")
+    return mapped

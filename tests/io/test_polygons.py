@@ -96,7 +96,7 @@ def test_spellings_of_a_class_agree(spellings, key):
 
 
 def test_text_classes_take_free_codes_and_distinct_colours():
-    keys = [0, 2, *map(chr, range(200, 290))]
+    keys = [0, 2, *map(chr, range(0x4E00, 0x4E5A))]
     classes = legend(keys, {key: ClassStyle(str(key)) for key in keys})
     assert [entry.code for entry in classes[:4]] == [0, 2, 1, 3]
     assert len({entry.colour for entry in classes}) == len(keys)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import colorsys
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -10,29 +9,20 @@ from decimal import Decimal, InvalidOperation
 from itertools import count
 from typing import Any, NamedTuple, Union
 
+from .colours import colour_of
+
 MAX_CLASSES = 100
-_LARGEST_CODE = 2**31 - 2
-_PALETTE = (
-    *("#a66bb0", "#e58e35", "#e9c857", "#4fb39a", "#e7298a", "#a6cee3", "#7a5230", "#fb9a99"),
-    *("#66a61e", "#5a4fcf", "#999999", "#ffff99", "#8b0000", "#00585e", "#cab2d6", "#b2df8a"),
-)
-_USUAL_COLOURS = {
-    **dict.fromkeys(("water", "sea", "lake", "river"), "#3f7fbf"),
-    **dict.fromkeys(("forest", "trees", "woodland"), "#1f6b35"),
-    **dict.fromkeys(("urban", "town", "buildings", "built-up"), "#c8372d"),
-    **dict.fromkeys(("road", "roads"), "#3c3c3c"),
-    **dict.fromkeys(("grass", "grassland", "pasture"), "#93c967"),
-    **dict.fromkeys(("bare soil", "bare", "soil"), "#a98864"),
-}
+LARGEST_CODE = 2**31 - 2
 
 Key = Union[int, str]
 
 
 class ClassStyle(NamedTuple):
-    """How a layer's legend shows a class. Either part may be empty."""
+    """How a layer's legend shows a class. Any part may be missing."""
 
     name: str = ""
     colour: str = ""  # #rrggbb
+    code: int | None = None  # of a text class, in the raster that it comes from
 
 
 @dataclass(frozen=True)
@@ -50,32 +40,35 @@ def class_key(value: Any) -> Key | None:
         return None
     try:
         number = Decimal(text.replace("_", " "))  # Python alone reads 1_1 as eleven
-        if number == number.to_integral_value() and abs(number) <= _LARGEST_CODE:
+        if number == number.to_integral_value() and abs(number) <= LARGEST_CODE:
             return int(number)
     except (InvalidOperation, ArithmeticError):
         return text.casefold()
     return text.casefold()
 
 
+def plain_name(value: Any) -> str:
+    """A class value as its name: as it was spelt, with tidy spacing, and a whole number without decimals."""
+    key = class_key(value)
+    return "" if key is None else " ".join(str(key if isinstance(key, int) else value).split())
+
+
 def sorted_keys(keys: Iterable[Key]) -> list[Key]:
     return sorted(set(keys), key=lambda key: (isinstance(key, str), key))
 
 
-def legend(keys: list[Key], styles: Mapping[Key, ClassStyle]) -> list[MapClass]:
-    """Integer classes keep their codes, and text classes take the lowest free ones from 1."""
-    free_codes = (code for code in count(1) if code not in keys)
-    colours = {key: styles[key].colour for key in keys}
-    free_colours = (colour for colour in map(_colour, count()) if colour not in colours.values())
+def legend(keys: list[Key], styles: Mapping[Key, ClassStyle], retired: Iterable[int] = ()) -> list[MapClass]:
+    """Give each class its code and colour.
+
+    An integer class is its own code. A text class keeps the code of its style if that is free, and otherwise takes the
+    lowest free code from 1. `retired` codes meant something else in an earlier map, so no class takes one anew.
+    """
+    codes: dict[Key, int] = {key: key for key in keys if isinstance(key, int)}
     for key in keys:
-        usual = _USUAL_COLOURS.get(styles[key].name.casefold())
-        colours[key] = colours[key] or (usual if usual and usual not in colours.values() else next(free_colours))
+        if key not in codes and (wanted := styles[key].code) is not None and wanted not in codes.values():
+            codes[key] = wanted
+    taken = {*codes.values(), *retired}
+    codes.update(zip([key for key in keys if key not in codes], (code for code in count(1) if code not in taken)))
     return [
-        MapClass(key, key if isinstance(key, int) else next(free_codes), styles[key].name, colours[key]) for key in keys
+        MapClass(key, codes[key], styles[key].name, styles[key].colour or colour_of(styles[key].name)) for key in keys
     ]
-
-
-def _colour(index: int) -> str:
-    if index < len(_PALETTE):
-        return _PALETTE[index]
-    shades = colorsys.hsv_to_rgb(index * 0.618 % 1, 0.45 + 0.2 * (index % 3), 0.95 - 0.25 * (index % 2))
-    return "#" + "".join(f"{round(255 * shade):02x}" for shade in shades)

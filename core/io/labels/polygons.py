@@ -12,60 +12,70 @@ from ...errors import InputError
 from ...feedback import Feedback
 from ...wording import counted
 from ..rasters.grid import Grid
-from .classes import MAX_CLASSES, ClassStyle, Key, class_key, sorted_keys
-from .runs import PixelRuns, rasterise
+from .classes import MAX_CLASSES, ClassStyle, Key, class_key, plain_name, sorted_keys
+from .labelled import Labels, Translate, unchanged
+from .rasteriser import Geometry, Parts, Reprojection, rasterise
+from .runs import PixelRuns
 
 _GDAL_PIXELS = 0, 1, 0, 0, 0, 1  # where GDAL's Polygonize puts a raster that has no map grid
+_WIDEST_SCENE = 10  # degrees
 
 
 @dataclass(frozen=True)
 class Polygons:
-    """GeoJSON geometries in the raster's CRS, each with its class value. `name` is how messages refer to them."""
+    """GeoJSON geometries, each with its class value. `name` is how messages refer to them.
+
+    They are in the raster's CRS, unless they have a `reprojection` to it.
+    """
 
     name: str
-    geometries: Sequence[Mapping[str, Any] | None]
+    geometries: Sequence[Geometry]
     values: Sequence[Any] = ()
     styles: Mapping[Key, ClassStyle] = field(default_factory=dict)
     file: str = ""
+    ids: Sequence[int] = ()  # of the features; without them, features are numbered from 0
+    reprojection: Reprojection | None = None
 
+    @property
+    def files(self) -> list[str]:
+        return [self.file] if self.file else []
 
-@dataclass(frozen=True)
-class Labels:
-    """Sorted runs of pixels without overlaps. Polygon i has the class `keys[classes[i]]`."""
-
-    runs: PixelRuns
-    classes: np.ndarray
-    keys: list[Key]
-    styles: dict[Key, ClassStyle]
+    def labels(self, grid: Grid, raster: str, feedback: Feedback, translate: Translate = unchanged) -> Labels:
+        return labelled_pixels(self, grid, raster, feedback, translate)
 
 
 def covered_pixels(polygons: Polygons, grid: Grid, raster: str) -> PixelRuns:
     """The pixels under any of the polygons, whatever their class."""
-    runs, features = _rasterise(polygons, polygons.geometries, grid, raster)
-    return runs.disjoint(np.zeros(len(features)))[0]
+    runs, parts = _rasterise(polygons, polygons.geometries, grid, raster)
+    return runs.disjoint(np.zeros(len(parts.features)))[0]
 
 
-def labelled_pixels(polygons: Polygons, grid: Grid, raster: str, feedback: Feedback) -> Labels:
-    """Leave out, and count in the log, features with no class or off the raster, and pixels that classes dispute."""
+def labelled_pixels(
+    polygons: Polygons, grid: Grid, raster: str, feedback: Feedback, translate: Translate = unchanged
+) -> Labels:
+    """Leave out, and count in the log, features that label nothing, and pixels that classes dispute."""
     name, keys = polygons.name, [class_key(value) for value in polygons.values]
-    styles = _styles(polygons, keys)
-    known = sorted_keys(styles)
-    if keys and not known:
+    if keys and keys.count(None) == len(keys):
         raise InputError(f"None of {name} has a class: fill in the class field, or choose another field.")
-    if len(known) > MAX_CLASSES:
+    translated = translate(_styles(polygons, keys)) if keys else {}
+    styles = dict(translated.values())
+    if len(styles) > MAX_CLASSES:
         raise InputError(
-            f"The class field of {name} has {len(known)} different values, and at most {MAX_CLASSES} classes are "
+            f"The class field of {name} has {len(styles)} different values, and at most {MAX_CLASSES} classes are "
             "supported: choose the field that holds the class, not an id."
         )
-    geometries = [None if key is None else geometry for key, geometry in zip(keys, polygons.geometries)]
-    runs, features = _rasterise(polygons, geometries, grid, raster)
-    numbers = {key: number for number, key in enumerate(known)}
-    classes = np.array([numbers[key] for key in map(keys.__getitem__, features) if key is not None])
-    unclassed = keys.count(None)
-    outside = len(keys) - unclassed - len(np.unique(features[runs.owners]))
+    known = sorted_keys(styles)
+    numbers: dict[Key | None, int] = {key: known.index(new_key) for key, (new_key, _) in translated.items()}
+    geometries = [geometry if key in numbers else None for key, geometry in zip(keys, polygons.geometries)]
+    runs, parts = _rasterise(polygons, geometries, grid, raster)
+    classes = np.array([numbers[keys[feature]] for feature in parts.features])
+    ids = np.array(polygons.ids)[parts.features] if len(polygons.ids) else parts.features
+    lines = sum(map(bool, geometries)) - len(np.unique(parts.features))
+    outside = sum(key in numbers for key in keys) - lines - len(np.unique(parts.features[runs.owners]))
     runs, disputed = runs.disjoint(classes)
     for number, noun, reason in (
-        (unclassed, "feature", "with no class"),
+        (keys.count(None), "feature", "with no class"),
+        (lines, "feature", "with no area, such as a line"),
         (outside, "feature", f"not on {raster}"),
         (disputed, "pixel", "claimed by two classes"),
     ):
@@ -73,28 +83,38 @@ def labelled_pixels(polygons: Polygons, grid: Grid, raster: str, feedback: Feedb
             feedback.warn(f"Left out of {name}: {counted(number, noun)} {reason}.")
     if not len(runs):
         raise InputError(f"Every pixel of {name} is claimed by two classes: remove the overlaps.")
-
-    # Polygons are numbered by position, so that the order of the features changes nothing.
-    owners, first_runs, inverse = np.unique(runs.owners, return_index=True, return_inverse=True)
-    order = np.argsort(first_runs)
-    present, classes = np.unique(classes[owners[order]], return_inverse=True)
-    kept = [known[number] for number in present]
-    if lost := [styles[key].name for key in known if key not in kept]:
+    labels = Labels(runs, classes, known, styles, parts.is_point, ids).in_order()
+    if lost := [styles[key].name for key in known if key not in labels.keys]:
         feedback.warn(f"These classes of {name} have no pixel on {raster}: {', '.join(lost)}.")
-    runs = PixelRuns(runs.width, runs.starts, runs.stops, np.argsort(order)[inverse])
-    return Labels(runs, classes, kept, {key: styles[key] for key in kept})
+    return labels
 
 
-def _rasterise(polygons: Polygons, geometries: Sequence[Any], grid: Grid, raster: str) -> tuple[PixelRuns, np.ndarray]:
+def _rasterise(polygons: Polygons, geometries: Sequence[Geometry], grid: Grid, raster: str) -> tuple[PixelRuns, Parts]:
+    name, parts = polygons.name, Parts.of(geometries)
     if not geometries:
-        raise InputError(f"There are no features in {polygons.name}: draw some, or check the selection and filter.")
-    runs, features = rasterise(geometries, grid)
+        raise InputError(f"There are no features in {name}: draw some, or check the selection and filter.")
+    if not len(parts.features):
+        raise InputError(f"None of {name} has an area: use polygons or points, and buffer lines into polygons.")
+    runs = rasterise(parts, grid, polygons.reprojection)
+    # South of the equator, degrees fall on a raster without a map grid by chance, each polygon within one pixel.
+    specks = not parts.is_point.any() and np.ptp(parts.boxes, axis=0).max() < 1
+    if not grid.is_georeferenced and (specks or not len(runs)) and _look_like_degrees(parts.points):
+        raise InputError(
+            f"{raster} has no map grid as it is opened, but {name} are in degrees: import the product to get its map "
+            "grid, or draw polygons over the layer where QGIS shows it."
+        )
     if not len(runs):
         cure = "check the choice of layers and their CRSs"
-        if not grid.is_georeferenced and len(rasterise(geometries, replace(grid, transform=_GDAL_PIXELS))[0]):
+        if not grid.is_georeferenced and len(rasterise(parts, replace(grid, transform=_GDAL_PIXELS))):
             cure = "it has no map grid and QGIS draws it below y = 0, so mirror them (Affine transform, y scale -1)"
-        raise InputError(f"None of {polygons.name} lies on {raster}: {cure}.")
-    return runs, features
+        raise InputError(f"None of {name} lies on {raster}: {cure}.")
+    return runs, parts
+
+
+def _look_like_degrees(points: np.ndarray) -> bool:
+    """Pixel coordinates, unlike degrees, are often whole or half numbers, and spread widely."""
+    on_earth = (np.abs(points) <= (360, 90)).all()
+    return bool(on_earth and np.ptp(points, axis=0).max() < _WIDEST_SCENE and (points % 0.5).any())
 
 
 def _styles(polygons: Polygons, keys: list[Key | None]) -> dict[Key, ClassStyle]:
@@ -102,6 +122,6 @@ def _styles(polygons: Polygons, keys: list[Key | None]) -> dict[Key, ClassStyle]
     styles: dict[Key, ClassStyle] = {}
     for key, value in zip(keys, polygons.values):
         if key is not None and key not in styles:
-            name, colour = polygons.styles.get(key, ClassStyle())
-            styles[key] = ClassStyle(name or " ".join(str(key if isinstance(key, int) else value).split()), colour)
+            style = polygons.styles.get(key, ClassStyle())
+            styles[key] = style._replace(name=style.name or plain_name(value))
     return styles

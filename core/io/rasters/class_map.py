@@ -2,64 +2,160 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from xml.etree import ElementTree  # nosec B405
 
 import numpy as np
 
 from ...errors import InputError
-from ..labels.classes import Key, MapClass, class_key
-from .class_raster import stored_classes
-from .gdal_access import reading, required
+from ..labels.classes import LARGEST_CODE, MAX_CLASSES, ClassStyle, Key, MapClass
+from .class_band import ArrayBand, Band, open_band
+from .class_names import class_styles
+from .class_raster import CLASSES_KEY
 from .grid import Grid
+from .reprojection import carry_centres
 from .window import Window
+
+_MOST_CODES = 2 * MAX_CLASSES  # more than a legend has on one scene, and fewer than a picture's grey levels
+_MOST_READ = 4_000_000  # pixels in one read
+_MOST_CACHED = 16_000_000  # pixels that are read before GDAL's cache is emptied
 
 
 @dataclass(frozen=True)
 class ClassMap:
-    """`names` are those that the file gives to its codes. `stored` are its classes, if this plugin made it."""
+    """`styles` are the names and colours that the file gives to codes. `stored` are its classes, if it is our own."""
 
     source: str
     grid: Grid
     files: list[str]
-    names: dict[int, str]
+    styles: dict[int, ClassStyle]
     stored: list[MapClass]
+    nodata: Sequence[tuple[float, float]] = ()  # ranges of values that have no class, besides the file's own nodata
+    array: np.ndarray | None = None  # the codes, if they are in memory and `source` is only a name
 
     @classmethod
     def open(cls, source: str) -> ClassMap:
-        with reading(source) as gdal:
-            dataset = required(gdal.Open(source))
-            if dataset.RasterCount != 1:
-                raise InputError(f"{source} has {dataset.RasterCount} bands: choose a class raster, which has one.")
-            band = dataset.GetRasterBand(1)
-            stored = stored_classes(band)
-            names = {entry.code: entry.name for entry in stored} or _category_names(gdal, band)
-            return cls(source, Grid.of_dataset(dataset), dataset.GetFileList() or [], names, stored)
+        with closing(open_band(source)) as band:
+            grid, files, text = band.describe()
+        text = text.encode("utf-8", "surrogateescape") if isinstance(text, str) else text
+        dataset = ElementTree.fromstring(text.decode("utf-8", "replace"))  # nosec B314: GDAL wrote it
+        bands = [band for band in dataset.findall("VRTRasterBand") if band.findtext("ColorInterp") != "Alpha"]
+        if len(bands) != 1:
+            raise InputError(f"{source} has {len(bands)} bands: choose a class raster, which has one.")
+        stored = _stored_classes(bands[0].findtext(f"Metadata/MDI[@key='{CLASSES_KEY}']"))
+        styles = {entry.code: ClassStyle(entry.name, entry.colour) for entry in stored}
+        return cls(source, grid, files, styles or class_styles(dataset, source), stored)
 
-    def key(self, code: int, wanted: list[Key]) -> Key:
-        """The class of a code, as `wanted` spells it: by value, or else by name."""
-        value = next((entry.key for entry in self.stored if entry.code == code), code)
-        name = class_key(self.names.get(code))
-        return name if value not in wanted and name is not None and name in wanted else value
+    @classmethod
+    def of_array(cls, name: str, codes: np.ndarray, grid: Grid) -> ClassMap:
+        if codes.shape != grid.window.shape or codes.dtype.kind not in "biuf":
+            raise InputError(f"As an array, {name} must hold numbers in the shape of its scene, {grid.window.shape}.")
+        return cls(name, grid, [], {}, [], array=codes.view(np.uint8) if codes.dtype == bool else codes)
 
-    def tiles(self, windows: list[Window]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The codes of each window, and which pixels have a class."""
-        with reading(self.source) as gdal:
-            dataset = required(gdal.Open(self.source))
-        band = dataset.GetRasterBand(1)
-        for window in windows:
-            with reading(self.source):
-                place = window.left, window.top, *window.shape[::-1]
-                codes, classified = required(band.ReadAsArray(*place)), required(band.GetMaskBand().ReadAsArray(*place))
-                band.GetMaskBand().FlushCache()
-                band.FlushCache()
-            yield codes, (classified > 0) & np.isfinite(codes)
+    @property
+    def name(self) -> str:
+        return Path(self.source).name
+
+    def class_of(self, code: int) -> tuple[Key, ClassStyle]:
+        """The class that a code stands for. A map that was made from text classes gives them back."""
+        style = self.styles.get(code, ClassStyle())
+        key = next((entry.key for entry in self.stored if entry.code == code), code)
+        return key, ClassStyle(style.name or str(code), style.colour, code)
+
+    def tiles(self, windows: Iterable[Window], grid: Grid | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The codes of each window, and which pixels have a class.
+
+        With a `grid`, the windows are of that grid, and each pixel gets the code that lies under its centre.
+        """
+        seen: set[float] = set()
+        with closing(_Reader(self._open_band)) as reader:
+            for window in windows:
+                reader.begin(window)
+                if grid is None or grid == self.grid:
+                    codes, classified = reader.read(window)
+                else:
+                    codes, classified = self._at(reader, *self._under(window, grid))
+                for low, high in self.nodata:
+                    classified &= ~((codes >= low) & (codes <= high))
+                classified &= np.isfinite(codes)
+                self._check_codes(codes[classified], seen)
+                yield codes, classified
+
+    def _open_band(self) -> Band:
+        return open_band(self.source) if self.array is None else ArrayBand(self.array)
+
+    def _check_codes(self, values: np.ndarray, seen: set[float]) -> None:
+        """Add the values to those seen so far, and refuse a raster whose values cannot be a legend's."""
+        distinct = np.unique(np.r_[values[:1], values[1:][values[1:] != values[:-1]]])
+        seen.update(distinct.tolist())
+        is_code = np.isrealobj(distinct) and ((distinct % 1 == 0) & (np.abs(distinct * 1.0) <= LARGEST_CODE)).all()
+        if not is_code or len(seen) > _MOST_CODES:
+            raise InputError(
+                f"{self.name} holds measurements, not class codes: choose a class raster, or declare its nodata value."
+            )
+
+    def _under(self, window: Window, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and columns under a window of another grid, as arrays that broadcast. -1 is off the raster."""
+        if grid.is_parallel_to(self.grid):
+            columns = carry_centres(window._replace(bottom=window.top + 1), grid, self.grid)[0]
+            rows = carry_centres(window._replace(right=window.left + 1), grid, self.grid)[1]
+        else:
+            columns, rows = carry_centres(window, grid, self.grid)
+
+        def pixels(positions: np.ndarray, size: int) -> np.ndarray:
+            positions = positions + 1e-6  # or rounding would decide, pixel by pixel, for centres that lie on edges
+            return np.where((positions >= 0) & (positions < size), positions, -1).astype(np.int32)
+
+        return pixels(rows, self.grid.height), pixels(columns, self.grid.width)
+
+    def _at(self, reader: _Reader, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        inside = (rows >= 0) & (columns >= 0)
+        if not inside.any():
+            return np.zeros(inside.shape, np.uint8), inside
+        (top, bottom), (left, right) = ((int(at[at >= 0].min()), int(at.max()) + 1) for at in (rows, columns))
+        if (bottom - top) * (right - left) > _MOST_READ:  # the raster is much finer than the grid
+            axis = int(np.argmax(inside.shape))
+            halves = (np.array_split(np.broadcast_to(at, inside.shape), 2, axis) for at in (rows, columns))
+            codes, classified = zip(*(self._at(reader, *half) for half in zip(*halves)))
+            return np.concatenate(codes, axis), np.concatenate(classified, axis)
+        values, valid = reader.read(Window(top, left, bottom, right))
+        places = np.maximum(rows - top, 0) * (right - left) + np.maximum(columns - left, 0)
+        return values.take(places), inside if valid.all() else inside & valid.take(places)
 
 
-def _category_names(gdal: Any, band: Any) -> dict[int, str]:
-    table = band.GetDefaultRAT()
-    if table and min(columns := [table.GetColOfUsage(usage) for usage in (gdal.GFU_MinMax, gdal.GFU_Name)]) >= 0:
-        rows = range(table.GetRowCount())
-        return {table.GetValueAsInt(row, columns[0]): table.GetValueAsString(row, columns[1]) for row in rows}
-    return {code: name for code, name in enumerate(band.GetCategoryNames() or ()) if name}
+class _Reader:
+    """Keeps decoded blocks for one row of windows, then reopens the file, which alone empties a VRT's cache too."""
+
+    def __init__(self, opener: Callable[[], Band]) -> None:
+        self._open, self._band = opener, opener()
+        self._top, self._cached = 0, 0
+
+    def begin(self, window: Window) -> None:
+        if window.top != self._top:
+            self._top = window.top
+            self._empty_cache()
+
+    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        if self._cached > _MOST_CACHED:
+            self._empty_cache()
+        self._cached += window.shape[0] * window.shape[1]
+        return self._band.read(window)
+
+    def close(self) -> None:
+        self._band.close()
+
+    def _empty_cache(self) -> None:
+        if self._cached:
+            self._band.close()
+            self._band, self._cached = self._open(), 0
+
+
+def _stored_classes(text: str | None) -> list[MapClass]:
+    try:
+        return [MapClass(**entry) for entry in json.loads(text or "[]")]
+    except (ValueError, TypeError):  # another program has cut the tag short; the attribute table may still serve
+        return []

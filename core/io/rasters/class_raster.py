@@ -1,4 +1,4 @@
-"""A class raster: codes with a palette, names and a style, each in the form that some reader needs."""
+"""Write a class raster: codes with a palette, names and a style, each in the form that some reader needs."""
 
 from __future__ import annotations
 
@@ -7,18 +7,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from xml.etree.ElementTree import Element, ElementTree, SubElement, parse  # nosec B405
 
 import numpy as np
 
 from ..atomic import PathLike
 from ..labels.classes import MapClass
-from ..xml_tree import Element
 from .gdal_access import gdal_calls
 from .geotiff import GeoTiffWriter
 from .grid import Grid
+from .rasterio_writer import RasterioWriter, raster_writer
+from .style_file import write_style_file, xml_text
 
 CLASSES_KEY = "POLSAR_CLASSES"  # kept inside the GeoTIFF, so the names outlive its sidecar files
+
+# The attribute table's columns, with GDAL's numbers for their type (0 integer, 2 text) and their use.
+_COLUMNS = ("Value", 0, 5), ("Class", 2, 2), ("Red", 0, 6), ("Green", 0, 7), ("Blue", 0, 8)
 
 
 def code_table(classes: Sequence[MapClass]) -> np.ndarray:
@@ -30,59 +34,68 @@ def code_table(classes: Sequence[MapClass]) -> np.ndarray:
 
 
 @contextmanager
-def class_raster_writer(path: Path, grid: Grid, classes: Sequence[MapClass]) -> Iterator[GeoTiffWriter]:
+def class_raster_writer(
+    path: Path, grid: Grid, classes: Sequence[MapClass]
+) -> Iterator[GeoTiffWriter | RasterioWriter]:
     table = code_table(classes)
-    with GeoTiffWriter(path, grid, ["class"], table.dtype, table[-1]) as writer:
-        with gdal_calls(f"Cannot write {path}", "choose another folder") as gdal:
-            _describe(gdal, writer.dataset.GetRasterBand(1), classes, paletted=table.dtype.kind == "u")
+    palette = {entry.code: (*_levels(entry), 255) for entry in classes} if table.dtype.kind == "u" else {}
+    tag = json.dumps([asdict(entry) for entry in classes])
+    with raster_writer(path, grid, ["class"], table.dtype, table[-1]) as writer:
+        if isinstance(writer, RasterioWriter):
+            writer.describe(palette, {CLASSES_KEY: tag})
+        else:
+            _describe_with_osgeo(writer, path, palette, tag)
         yield writer
+    _write_names(Path(f"{path}.aux.xml"), classes, as_list=bool(palette))
 
 
 def write_style(staged: Path, final: PathLike, classes: Sequence[MapClass]) -> None:
-    """QGIS names styles by stem alone, so one that is already there may be a vector layer's, and is then kept."""
-    existing = Path(final).with_suffix(".qml")
-    if not existing.exists() or b"<rasterrenderer" in existing.read_bytes():
-        staged.with_suffix(".qml").write_text(str(_style(classes)), encoding="utf-8")
+    style = Element("qgis", version="3.22.0")
+    settings = {"type": "paletted", "band": "1", "opacity": "1", "alphaBand": "-1"}
+    palette = SubElement(SubElement(SubElement(style, "pipe"), "rasterrenderer", settings), "colorPalette")
+    for entry in classes:
+        looks = {"value": str(entry.code), "label": xml_text(entry.name), "color": entry.colour, "alpha": "255"}
+        SubElement(palette, "paletteEntry", looks)
+    write_style_file(staged, final, style)
 
 
 def coloured(codes: np.ndarray, classes: Sequence[MapClass]) -> np.ndarray:
     """RGBA bytes (4, rows, columns), clear where there is no class."""
     picture = np.zeros((4, *codes.shape), np.uint8)
     for entry in classes:
-        picture[:, codes == entry.code] = np.frombuffer(bytes.fromhex(f"{entry.colour[1:]}ff"), np.uint8)[:, None]
+        picture[:, codes == entry.code] = np.array([*_levels(entry), 255], np.uint8)[:, None]
     return picture
 
 
-def stored_classes(band: Any) -> list[MapClass]:
-    """The classes of a raster that this module wrote, or else none."""
-    return [MapClass(**entry) for entry in json.loads(band.GetMetadataItem(CLASSES_KEY) or "[]")]
+def _levels(entry: MapClass) -> bytes:
+    return bytes.fromhex(entry.colour[1:])
 
 
-def _describe(gdal: Any, band: Any, classes: Sequence[MapClass], paletted: bool) -> None:
-    band.SetMetadataItem(CLASSES_KEY, json.dumps([asdict(entry) for entry in classes]))
-    palette, table = gdal.ColorTable(), gdal.RasterAttributeTable()
-    table.CreateColumn("Value", gdal.GFT_Integer, gdal.GFU_MinMax)
-    table.CreateColumn("Class", gdal.GFT_String, gdal.GFU_Name)
-    for name, usage in (("Red", gdal.GFU_Red), ("Green", gdal.GFU_Green), ("Blue", gdal.GFU_Blue)):
-        table.CreateColumn(name, gdal.GFT_Integer, usage)
-    for row, entry in enumerate(classes):
-        colour = tuple(bytes.fromhex(entry.colour[1:]))
-        for column, value in enumerate((entry.code, entry.name, *colour)):
-            table.SetValueAsString(row, column, str(value))
-        if paletted:
-            palette.SetColorEntry(entry.code, (*colour, 255))
-    band.SetDefaultRAT(table)
-    if paletted:
-        names = {entry.code: entry.name for entry in classes}
-        band.SetColorTable(palette)
-        band.SetCategoryNames([names.get(code, "") for code in range(max(names) + 1)])
+def _describe_with_osgeo(writer: GeoTiffWriter, path: Path, palette: dict[int, tuple[int, ...]], tag: str) -> None:
+    with gdal_calls(f"Cannot write {path}", "choose another folder") as gdal:
+        band, colours = writer.dataset.GetRasterBand(1), gdal.ColorTable()
+        band.SetMetadataItem(CLASSES_KEY, tag)
+        for code, colour in palette.items():
+            colours.SetColorEntry(code, colour)
+        if palette:
+            band.SetColorTable(colours)
 
 
-def _style(classes: Sequence[MapClass]) -> Element:
-    entries = [
-        Element("paletteEntry", attributes={"value": str(c.code), "label": c.name, "color": c.colour, "alpha": "255"})
-        for c in classes
-    ]
-    settings = {"type": "paletted", "band": "1", "opacity": "1", "alphaBand": "-1"}
-    renderer = Element("rasterrenderer", attributes=settings, children=[Element("colorPalette", children=entries)])
-    return Element("qgis", attributes={"version": "3.22.0"}, children=[Element("pipe", children=[renderer])])
+def _write_names(sidecar: Path, classes: Sequence[MapClass], as_list: bool) -> None:
+    """Put the attribute table and the list of names in GDAL's .aux.xml. rasterio has no call for either."""
+    root = parse(sidecar).getroot() if sidecar.exists() else Element("PAMDataset")  # nosec B314: GDAL just wrote it
+    band, names = SubElement(root, "PAMRasterBand", band="1"), {entry.code: xml_text(entry.name) for entry in classes}
+    if as_list:
+        categories = SubElement(band, "CategoryNames")
+        for code in range(max(names) + 1):
+            SubElement(categories, "Category").text = names.get(code, "")
+    table = SubElement(band, "GDALRasterAttributeTable", tableType="thematic")
+    for number, parts in enumerate(_COLUMNS):
+        column = SubElement(table, "FieldDefn", index=str(number))
+        for tag, part in zip(("Name", "Type", "Usage"), parts):
+            SubElement(column, tag).text = str(part)
+    for number, entry in enumerate(classes):
+        row = SubElement(table, "Row", index=str(number))
+        for cell in (entry.code, names[entry.code], *_levels(entry)):
+            SubElement(row, "F").text = str(cell)
+    ElementTree(root).write(sidecar, encoding="utf-8")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -46,11 +47,36 @@ class Grid:
             return cls(*size, None, dataset.GetGCPProjection() or "", gcps)
         return cls(*size, transform and tuple(transform), dataset.GetProjection() or dataset.GetGCPProjection() or "")
 
+    @classmethod
+    def of_rasterio(cls, dataset: Any) -> Grid:
+        """The grid of an open rasterio dataset."""
+        points, crs = dataset.gcps
+        if dataset.transform.is_identity and points:
+            gcps = tuple((p.col, p.row, p.x, p.y, p.z or 0.0) for p in points)
+            return cls(dataset.height, dataset.width, None, crs.to_wkt() if crs else "", gcps)
+        transform = None if dataset.transform.is_identity else tuple(dataset.transform.to_gdal())
+        return cls(dataset.height, dataset.width, transform, dataset.crs.to_wkt() if dataset.crs else "")
+
+    def rasterio_profile(self) -> dict[str, Any]:
+        """The keywords with which rasterio creates a dataset on this grid."""
+        from rasterio.control import GroundControlPoint
+        from rasterio.crs import CRS
+        from rasterio.transform import Affine
+
+        profile = {
+            "height": self.height,
+            "width": self.width,
+            "crs": CRS.from_user_input(self.crs) if self.crs else CRS(),
+        }
+        if self.uses_gcps:
+            return profile | {"gcps": [GroundControlPoint(row, column, *xyz) for column, row, *xyz in self.gcps]}
+        return profile | {"transform": self.transform and Affine.from_gdal(*self.transform)}
+
     def apply_to(self, dataset: Any) -> None:
         """Georeference a GDAL dataset of this size."""
         from osgeo import gdal
 
-        if self._uses_gcps:
+        if self.uses_gcps:
             dataset.SetGCPs([gdal.GCP(x, y, z, column, row) for column, row, x, y, z in self.gcps], self.crs)
             return
         if self.transform:
@@ -69,15 +95,22 @@ class Grid:
 
     def matches(self, other: Grid) -> bool:
         """Whether the corners of both grids agree to a tenth of a pixel. The CRS is not compared."""
-        if self.window != other.window or self._uses_gcps != other._uses_gcps:
+        if self.window != other.window or self.uses_gcps != other.uses_gcps:
             return False
         corners = np.array([(0, 0), (self.width, 0), (0, self.height), (self.width, self.height)])
         return bool(np.abs(self.to_pixels(other.to_map(corners)) - corners).max() < 0.1)
 
+    def is_parallel_to(self, other: Grid) -> bool:
+        """Whether each row and column of this grid runs along a row or column of the other."""
+        upright = all(
+            not grid.uses_gcps and grid._affine[1][0, 1] == grid._affine[1][1, 0] == 0 for grid in (self, other)
+        )
+        return upright and (self.crs == other.crs or not (self.crs and other.crs))
+
     def to_pixels(self, xy: np.ndarray) -> np.ndarray:
         """Map coordinates (n, 2) to column and row (n, 2), with (0, 0) at the outer corner of the first pixel."""
         xy = np.asarray(xy, float).reshape(-1, 2)
-        if self._uses_gcps:
+        if self.uses_gcps:
             return self._through_gcps(xy, to_pixels=True)
         origin, axes = self._affine
         return np.linalg.solve(axes, (xy - origin).T).T
@@ -85,7 +118,7 @@ class Grid:
     def to_map(self, pixels: np.ndarray) -> np.ndarray:
         """Column and row (n, 2) to map coordinates (n, 2)."""
         pixels = np.asarray(pixels, float).reshape(-1, 2)
-        if not self._uses_gcps:
+        if not self.uses_gcps:
             origin, axes = self._affine
             return origin + pixels @ axes.T
         # GDAL fits each direction apart, and QGIS draws with the map-to-pixel fit, so invert that one.
@@ -103,7 +136,7 @@ class Grid:
         return self if rows == columns == 1 else self._resampled(shape, 0, 0, rows, columns)
 
     @property
-    def _uses_gcps(self) -> bool:
+    def uses_gcps(self) -> bool:
         return self.transform is None and bool(self.gcps)
 
     @property
@@ -113,7 +146,7 @@ class Grid:
 
     def _resampled(self, shape: tuple[int, int], top: int, left: int, rows: int, columns: int) -> Grid:
         resized = replace(self, height=shape[0], width=shape[1])
-        if self._uses_gcps:
+        if self.uses_gcps:
             gcps = tuple(((column - left) / columns, (row - top) / rows, x, y, z) for column, row, x, y, z in self.gcps)
             return replace(resized, gcps=gcps)
         origin, axes = self._affine
@@ -123,6 +156,8 @@ class Grid:
     def _through_gcps(self, points: np.ndarray, to_pixels: bool) -> np.ndarray:
         if not len(points):
             return points
+        if not find_spec("osgeo"):
+            return self._through_gcps_with_rasterio(points, to_pixels)
         with gdal_calls("The raster's control points do not define a grid", "georeference it again") as gdal:
             dataset = gdal.GetDriverByName("VRT").Create("", self.width, self.height, 0)
             self.apply_to(dataset)
@@ -130,3 +165,11 @@ class Grid:
             transformer = required(gdal.Transformer(dataset, None, []))
             moved, _ = transformer.TransformPoints(int(to_pixels), points.tolist())
         return np.array(moved)[:, :2]
+
+    def _through_gcps_with_rasterio(self, points: np.ndarray, to_pixels: bool) -> np.ndarray:
+        from rasterio.transform import GCPTransformer
+
+        with GCPTransformer(self.rasterio_profile()["gcps"]) as transformer:
+            if to_pixels:
+                return np.transpose(transformer.rowcol(*points.T, op=float))[:, ::-1]
+            return np.transpose(transformer.xy(*points.T[::-1], offset="ul"))

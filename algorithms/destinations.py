@@ -1,0 +1,74 @@
+"""Keep outputs off the files that a run reads and that the project shows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsDataSourceUri,
+    QgsMapLayer,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingOutputLayerDefinition,
+    QgsProperty,
+)
+
+from ..core.errors import InputError
+from ..core.io.atomic import check_outputs, same_file
+from .layers import layer_file, layer_tables
+
+
+def typed_value(value: Any, context: QgsProcessingContext) -> Any:
+    """A parameter's value as it was typed or as its expression gives it, which QGIS may have wrapped."""
+    value = value.sink if isinstance(value, QgsProcessingOutputLayerDefinition) else value
+    return value.valueAsString(context.expressionContext())[0] if isinstance(value, QgsProperty) else value
+
+
+class Destinations:
+    """Each output and each input that becomes known is checked against all the others, before any work is done."""
+
+    def __init__(
+        self, algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
+    ) -> None:
+        shown = list(context.project().mapLayers().values()) if context.project() else []
+        self._open_files = {layer_file(layer): layer.name() for layer in shown if layer_file(layer)}
+        self._outputs: dict[str, str] = {}
+        self._inputs: list[str] = []
+        for sink in algorithm.destinationParameterDefinitions():
+            text = typed_value(parameters.get(sink.name()), context)
+            if sink.type() != "sink" or not isinstance(text, str) or text in ("", "TEMPORARY_OUTPUT"):
+                continue
+            if text.startswith("ogr:dbname="):
+                _check_table(QgsDataSourceUri(text[4:]), [*shown, *context.temporaryLayerStore().mapLayers().values()])
+            elif not re.match(r"(?!ogr:)\w\w+:|/vsi", text):  # a file, and not memory or a database
+                path = text.removeprefix("ogr:").split("|")[0]
+                self.add_output(sink.name(), path if Path(path).suffix else f"{path}.{sink.defaultFileExtension()}")
+
+    def add_inputs(self, files: Iterable[str]) -> None:
+        self._inputs += files
+        check_outputs(self._outputs.values(), self._inputs)
+
+    def add_output(self, name: str, path: str) -> None:
+        self._outputs[name] = path
+        check_outputs(self._outputs.values(), self._inputs)
+        # The layer would go on showing the old content, and Windows does not let an open file be replaced.
+        for file, layer in self._open_files.items():
+            if Path(path).exists() and same_file(Path(path), Path(file)):
+                raise InputError(
+                    f"The output {path} is open in the project as the layer '{layer}': remove that layer, or choose "
+                    "another file name."
+                )
+
+
+def _check_table(uri: QgsDataSourceUri, layers: list[QgsMapLayer]) -> None:
+    """A GeoPackage that is in use may gain a table, but must not lose one that is being read."""
+    for layer in layers:
+        is_in_file = layer_file(layer) and same_file(Path(layer_file(layer)), Path(uri.database()))
+        if is_in_file and uri.table().casefold() in map(str.casefold, layer_tables(layer)):
+            raise InputError(
+                f"The output table '{uri.table()}' of {uri.database()} is also an input, or is open in the project: "
+                "choose another name."
+            )

@@ -1,0 +1,135 @@
+"""The Python API: the plugin's own jobs, on paths, rasterio datasets, arrays and `__geo_interface__` polygons."""
+
+from __future__ import annotations
+
+import os
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..evaluation.assess import Assessment
+from ..feedback import DEFAULT_FEEDBACK
+from ..io.atomic import PathLike, staged_outputs
+from ..io.labels.renaming import Renaming
+from ..jobs import MapFiles, run_assessment, run_classification, run_training
+from ..mapping.classify import fitted_scene, map_in_memory
+from ..model.file import load_model, write_model
+from ..model.model import Model
+from ..training import task
+from . import arguments
+from .arguments import Hints
+
+__all__ = ["assess", "classify", "classify_array", "load_model", "save_model", "train"]
+
+
+def train(
+    target: Any,
+    target_polygons: Any = None,
+    source: Any = None,
+    source_polygons: Any = None,
+    *,
+    target_field: str = "class",
+    source_field: str = "class",
+    target_labels: Any = None,
+    source_labels: Any = None,
+    source_models: Any = None,
+    class_map: Any = None,
+    legend: Any = None,
+    target_hints: Hints | None = None,
+    source_hints: Hints | None = None,
+    report: PathLike | None = None,
+    threads: int | None = None,
+    **settings: Any,
+) -> Model:
+    """Learn a model for `target`. `settings` are `method`, `window`, `classes`, `labels` and `seed`.
+
+    A scene is a path, an open rasterio dataset, or a dictionary of named bands. Polygons are a path or GeoJSON-like
+    objects. Those without a `crs` must be in their scene's. `target_labels` and `source_labels` are class rasters.
+    """
+    chosen, threads = arguments.as_settings(settings), arguments.as_threads(threads)
+    models = [
+        model if arguments.is_path(model) else arguments.as_model(model) for model in arguments.as_list(source_models)
+    ]
+    with ExitStack() as scenes:
+        on_target = scenes.enter_context(arguments.as_scene(target, target_hints, "TARGET_"))
+        on_source = (
+            None if source is None else scenes.enter_context(arguments.as_scene(source, source_hints, "SOURCE_"))
+        )
+        source_grid = (on_source or on_target).grid
+        inputs = task.Inputs(
+            on_target,
+            arguments.as_polygons("target", target_polygons, ("target_field", target_field), on_target.grid),
+            on_source,
+            arguments.as_polygons("source", source_polygons, ("source_field", source_field), source_grid),
+            arguments.as_label_raster("target", target_labels, on_target.grid),
+            arguments.as_label_raster("source", source_labels, source_grid),
+            task.source_models(models),
+            Renaming.of(class_map),
+            None if legend is None else arguments.as_class_map("legend", legend),
+        )
+        return run_training(inputs, chosen, None, report, threads, DEFAULT_FEEDBACK).model
+
+
+def classify(
+    scene: Any,
+    model: Model | PathLike,
+    output: PathLike,
+    *,
+    confidence: PathLike | None = None,
+    scores: PathLike | None = None,
+    mask: Any = None,
+    hints: Hints | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> float:
+    """Write a class raster, and return the drift. `options` are `extent`, `smoothing` and `min_confidence`."""
+    loaded, threads = arguments.as_model(model), arguments.as_threads(threads)
+    files, model_file = MapFiles(output, confidence, scores), "" if isinstance(model, Model) else os.fspath(model)
+    with arguments.as_scene(scene, hints) as opened:
+        chosen = arguments.as_map_options(options, arguments.as_polygons("mask", mask, None, opened.grid))
+        return run_classification(loaded, opened, files, chosen, threads, DEFAULT_FEEDBACK, model_file)
+
+
+def classify_array(
+    scene: Any,
+    model: Model | PathLike,
+    *,
+    mask: Any = None,
+    hints: Hints | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> np.ndarray:
+    """The same map as an array of class codes. Pixels with no class have the highest value of its type."""
+    loaded, threads = arguments.as_model(model), arguments.as_threads(threads)
+    with arguments.as_scene(scene, hints) as opened:
+        chosen = arguments.as_map_options(options, arguments.as_polygons("mask", mask, None, opened.grid))
+        reduced, _ = fitted_scene(loaded, opened, threads, DEFAULT_FEEDBACK)
+        return map_in_memory(loaded, reduced, chosen, threads, DEFAULT_FEEDBACK)
+
+
+def assess(
+    class_raster: Any,
+    reference: Any = None,
+    *,
+    field: str = "class",
+    reference_raster: Any = None,
+    sampling: str | None = None,
+    matrix: PathLike | None = None,
+    class_table: PathLike | None = None,
+    report: PathLike | None = None,
+    errors: PathLike | None = None,
+) -> Assessment:
+    """Compare a map with reference polygons or a reference raster. The figures are in the result's `confusion`."""
+    opened = arguments.as_class_map("The map", class_raster)
+    polygons = arguments.as_polygons("reference", reference, ("field", field), opened.grid)
+    raster = arguments.as_label_raster("reference", reference_raster, opened.grid)
+    if (polygons and raster) or not (layer := polygons or raster):
+        raise InputError("The map needs one reference: give either reference or reference_raster.")
+    return run_assessment(opened, layer, sampling, matrix, class_table, report, DEFAULT_FEEDBACK, errors)
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    with staged_outputs(path) as (staged,):
+        write_model(arguments.as_model(model), staged)

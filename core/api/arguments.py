@@ -1,0 +1,156 @@
+"""Turn what a Python program passes into the plugin's own values, or say what is wrong with it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..io.labels.label_raster import LabelRaster
+from ..io.labels.polygons import Polygons
+from ..io.labels.rasteriser import Reprojection
+from ..io.labels.vector_file import read_vector
+from ..io.products import open_scene
+from ..io.rasters.class_map import ClassMap
+from ..io.rasters.grid import Grid
+from ..io.rasters.reprojection import carry_points
+from ..io.scene import Scene, array_scene
+from ..mapping.options import MapOptions
+from ..model.file import load_model
+from ..model.methods import Settings
+from ..model.model import Model
+
+Hints = Mapping[str, Any]
+
+_HINTS = "layout", "channels", "units"
+
+
+def is_path(value: Any) -> bool:
+    return isinstance(value, (str, os.PathLike))
+
+
+def as_list(value: Any) -> list[Any]:
+    """Several things, one thing or None."""
+    return [] if value is None else list(value) if isinstance(value, Iterable) and not is_path(value) else [value]
+
+
+def whole_number(name: str, value: Any, least: int = 0) -> int | None:
+    """Any type of number will do, such as numpy's or 5.0. None stays None."""
+    if value is not None and not (_is_number(value) and value % 1 == 0 and value >= least):
+        raise InputError(f"{name} is {value!r}: use a whole number of at least {least}.")
+    return None if value is None else int(value)
+
+
+def as_threads(value: Any) -> int | None:
+    return whole_number("threads", value) or None
+
+
+def as_settings(keywords: Mapping[str, Any]) -> Settings:
+    given = _known_keywords(keywords, [entry.name for entry in fields(Settings)])
+    for name, value in given.items():
+        if name in ("window", "seed"):
+            given[name] = whole_number(name, value)
+        elif name in ("method", "classes", "labels") and not isinstance(value, str):
+            raise InputError(f"{name} is {value!r}: give the name of a choice.")
+    return Settings(**{name: value for name, value in given.items() if (name, value) != ("classes", "auto")})
+
+
+def as_map_options(keywords: Mapping[str, Any], mask: Polygons | None = None) -> MapOptions:
+    given = _known_keywords(keywords, ["extent", "smoothing", "min_confidence"])
+    extent, least = as_list(given.get("extent")), given.get("min_confidence", 0)
+    if "extent" in given and not (len(extent) == 4 and all(map(_is_number, extent))):
+        raise InputError(f"extent is {given['extent']!r}: give four numbers, west, south, east and north.")
+    if not _is_number(least):
+        raise InputError(f"min_confidence is {least!r}: use a probability from 0 to 1.")
+    box: Any = tuple(map(float, extent)) or None
+    return MapOptions(box, mask, whole_number("smoothing", given.get("smoothing")), float(least))
+
+
+def as_model(model: Any) -> Model:
+    if not (is_path(model) or isinstance(model, Model)):
+        raise InputError(
+            f"A {type(model).__name__} is not a model: give what train returns, or the path of a model file."
+        )
+    return load_model(model) if is_path(model) else model
+
+
+def as_scene(source: Any, hints: Hints | None, prefix: str = "") -> Scene:
+    if not (is_path(source) or isinstance(source, Mapping) or hasattr(source, "read_masks")):
+        raise InputError(
+            f"A {type(source).__name__} is not a scene: give a path, a rasterio dataset or a dictionary of named bands."
+        )
+    given = {name: value for name, value in _known_keywords(hints or {}, _HINTS).items() if str(value) != "auto"}
+    opener: Callable[..., Scene] = array_scene if isinstance(source, Mapping) else open_scene
+    return opener(source, prefix=prefix, **given)
+
+
+def as_class_map(name: str, source: Any) -> ClassMap:
+    """From a path or a rasterio dataset."""
+    if not (is_path(source) or hasattr(source, "read_masks")):
+        raise InputError(
+            f"{name} is a {type(source).__name__}: give the path of a class raster, or a rasterio dataset."
+        )
+    return ClassMap.open(os.fspath(source) if is_path(source) else source.name)
+
+
+def as_label_raster(role: str, source: Any, grid: Grid) -> LabelRaster | None:
+    """Also from an array of codes on the grid, in which masked values and NaN are unlabelled."""
+    name = f"the {role} label raster"
+    if isinstance(source, np.ndarray):
+        return LabelRaster(name, ClassMap.of_array(name, source, grid))
+    return None if source is None else LabelRaster(name, as_class_map(name, source))
+
+
+def as_polygons(role: str, source: Any, field: tuple[str, str] | None, grid: Grid) -> Polygons | None:
+    """From a path, a feature collection, a feature, a bare geometry, or an iterable of those.
+
+    `field` is the keyword that names the class field, and its value.
+    """
+    if source is None:
+        return None
+    name, crs, file = f"the {role} polygons", getattr(source, "crs", None), ""
+    if is_path(source):
+        source, crs, file = read_vector(source)
+    content = getattr(source, "__geo_interface__", source)
+    items = content.get("features", [content]) if isinstance(content, Mapping) else as_list(content)
+    features = [getattr(item, "__geo_interface__", item) for item in items]
+    if not all(isinstance(feature, Mapping) and ("geometry" in feature or "type" in feature) for feature in features):
+        raise InputError(f"Some of {name} are not GeoJSON: give a path, features, or objects with __geo_interface__.")
+    properties = [feature.get("properties") or {} for feature in features]
+    values = _class_values(properties, field, name) if field else []
+    ids = [feature["id"] for feature in features] if file else []
+    crs = crs and (crs.to_wkt() if hasattr(crs, "to_wkt") else str(crs))
+    ways = (partial(carry_points, start_crs=start, end_crs=end) for start, end in ((crs, grid.crs), (grid.crs, crs)))
+    reprojection = Reprojection(*ways) if crs and grid.crs else None
+    geometries = [feature.get("geometry", feature) for feature in features]
+    return Polygons(name, geometries, values, {}, file, ids, reprojection)
+
+
+def _class_values(properties: list[Mapping[str, Any]], field: tuple[str, str], name: str) -> list[Any]:
+    keyword, wanted = field
+    names = list(dict.fromkeys(column for known in properties for column in known))
+    # As in QGIS, a name in another case will do: a shapefile often has CLASS.
+    matches = [column for column in names if str(column).casefold() == str(wanted).casefold()]
+    if properties and not matches:
+        raise InputError(
+            f"There is no field '{wanted}' in {name}: set {keyword} to the one that holds the class "
+            f"({', '.join(map(str, names)) or 'add one first'})."
+        )
+    return [known.get(wanted if wanted in matches else matches[0]) for known in properties]
+
+
+def _known_keywords(keywords: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Those that are not None."""
+    if unknown := set(keywords).difference(names):
+        raise InputError(f"Unknown keyword '{min(map(str, unknown))}': the others here are {', '.join(names)}.")
+    return {name: value for name, value in keywords.items() if value is not None}
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and bool(np.isfinite(float(value)))

@@ -1,0 +1,68 @@
+"""A class's colour depends on its name alone, so it is the same in every map, whatever other classes there are."""
+
+from __future__ import annotations
+
+import colorsys
+import re
+from hashlib import sha256
+
+_BY_CODE = (  # for the classes 0 to 16
+    *("#d9d9d9", "#a66bb0", "#e58e35", "#e9c857", "#4fb39a", "#e7298a", "#a6cee3", "#7a5230", "#fb9a99"),
+    *("#66a61e", "#5a4fcf", "#999999", "#ffff99", "#8b0000", "#00585e", "#cab2d6", "#b2df8a"),
+)
+# Synonyms differ in shade, since one map may hold several of them.
+_NATURAL = {
+    **{"water": "#3f7fbf", "sea": "#1f4e9c", "ocean": "#123a75", "lake": "#5ba3e0", "river": "#2fb5d9"},
+    **{"flood": "#5fd0f0", "flooded": "#7fc4ff", "wetland": "#0096a0", "marsh": "#5fb8a8", "mangrove": "#00cf75"},
+    **{"ice": "#bfe9f5", "snow": "#f4f7fb", "glacier": "#9cc7de"},
+    **{"forest": "#1f6b35", "tree": "#2e8b2e", "woodland": "#4a7a23", "wood": "#14502f", "vegetation": "#4fa84f"},
+    **{"orchard": "#7fae3a", "shrub": "#a3a63c", "shrubland": "#b5962d", "scrub": "#868a3f", "heath": "#b07aa1"},
+    **{"grass": "#93c967", "grassland": "#b7dc7a", "pasture": "#74d680", "meadow": "#cdeba0"},
+    **{"urban": "#c8372d", "town": "#e0564a", "city": "#9e1b1b", "building": "#d9284f", "built-up": "#fa2a1a"},
+    **{"built": "#b5443c", "settlement": "#e8745f", "developed": "#ef8f8f", "residential": "#f2766b"},
+    **{"industrial": "#8a3a63", "road": "#3c3c3c", "rock": "#8c8c8c", "mountain": "#75665a"},
+    **{"bare soil": "#a98864", "bare": "#c2b29c", "soil": "#8a6642", "sand": "#f0dfa8", "beach": "#fbeec1"},
+    **{"land": "#cdbb8b", "dry": "#dcc9a0", "crop": "#e6b84a", "cropland": "#f0cf65", "agriculture": "#d9a441"},
+    **{"wheat": "#e9c857", "barley": "#c98a1e", "oat": "#a58fd0", "maize": "#f28e1c", "corn": "#ffab2e"},
+    **{"rapeseed": "#f7f71e", "canola": "#dfee1c", "rice": "#66d9c2", "soybean": "#3fa37a", "beet": "#b0307f"},
+    **{"potato": "#7a5230", "pea": "#35d04a", "bean": "#5a4fcf", "lucerne": "#c9a0e8", "alfalfa": "#f2a0d0"},
+}
+_NEGATIONS = {"no", "non", "not"}
+# Multiples of these fall evenly in hue, saturation and brightness, which keeps numbered names apart.
+_STEPS = 0.618, 0.755, 0.570
+
+
+def colour_of(name: str) -> str:
+    """A natural colour for a known kind of ground, a shade of it for a name such as "deep water", and else any."""
+    name = " ".join(name.casefold().replace("_", " ").split())
+    if name.isdecimal() and len(name) <= 2 and int(name) < len(_BY_CODE):
+        return _BY_CODE[int(name)]
+    if name in _NATURAL:
+        return _NATURAL[name]
+    stem = re.sub(r"\d{1,9}$", "", name)
+    number, digest = int(name[len(stem) :] or 0), sha256(stem.encode("utf-8", "replace")).digest()
+    hue, saturation, value = ((byte / 256 + number * step) % 1 for byte, step in zip(digest, _STEPS))
+    words = re.findall(r"[^\W\d]+", stem)
+    known = [word for word in map(_singular, words) if word in _NATURAL]
+    if not known or _NEGATIONS.intersection(words):
+        return _from_hsv(hue, 0.3 + 0.65 * saturation, 0.5 + 0.5 * value)
+    base = colorsys.rgb_to_hsv(*(part / 255 for part in bytes.fromhex(_NATURAL[known[-1]][1:])))
+    spread = 0.25 if words == [name] else 1  # a mere plural stays close
+    return _from_hsv(
+        base[0] + spread * 0.08 * (hue - 0.5),
+        _near(base[1], spread * 0.5, saturation),
+        _near(base[2], spread * 0.45, value),
+    )
+
+
+def _singular(word: str) -> str:
+    return next((form for form in (word, word.removesuffix("s"), word.removesuffix("es")) if form in _NATURAL), word)
+
+
+def _near(level: float, width: float, share: float) -> float:
+    """A point in a range of this width round a level, moved to lie between 0 and 1."""
+    return min(max(level - width / 2, 0), 1 - width) + width * share
+
+
+def _from_hsv(hue: float, saturation: float, value: float) -> str:
+    return "#" + "".join(f"{round(255 * part):02x}" for part in colorsys.hsv_to_rgb(hue % 1, saturation, value))

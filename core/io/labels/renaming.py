@@ -1,0 +1,73 @@
+"""CLASS_MAP: a table that renames, merges or drops a source's classes."""
+
+from __future__ import annotations
+
+import csv
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...errors import InputError
+from .classes import ClassStyle, Key, class_key, plain_name
+
+_MOST_BYTES = 1_000_000
+_FORM = "give pairs of a source class and its new class, and leave the new class empty to drop one"
+
+
+@dataclass(frozen=True)
+class Renaming:
+    """`rows` give the new class as it was typed, or "" to drop. A row may name a class by its value or its name."""
+
+    rows: Mapping[Key, str] = field(default_factory=dict)
+    file: str = ""
+
+    @classmethod
+    def of(cls, table: Any) -> Renaming:
+        """From a dictionary, a list of pairs, one flat list as QGIS keeps a table, or the path of a CSV file."""
+        if table is None or isinstance(table, Mapping):
+            return cls(_rows((table or {}).items()))
+        cells = list(table) if isinstance(table, Iterable) and not isinstance(table, str) else [table]
+        if cells and all(isinstance(row, (list, tuple)) for row in cells):
+            return cls(_rows(cells))
+        if not any(map(plain_name, cells)):
+            return cls()
+        if len(cells) == 1 and isinstance(cells[0], (str, os.PathLike)):
+            return cls(_rows(_read_csv(Path(cells[0]))), os.fspath(cells[0]))
+        if len(cells) % 2:
+            raise InputError(f"CLASS_MAP has an odd number of cells, ending in '{plain_name(cells[-1])}': {_FORM}.")
+        return cls(_rows(zip(cells[::2], cells[1::2])))
+
+    def row_of(self, key: Key, style: ClassStyle) -> Key | None:
+        """The row that is about a class, if any."""
+        return next((row for row in (key, class_key(style.name), style.code) if row in self.rows), None)
+
+
+def _rows(pairs: Iterable[Sequence[Any]]) -> dict[Key, str]:
+    rows: dict[Key, str] = {}
+    for number, pair in enumerate(pairs, 1):
+        old, new, *more = *map(plain_name, pair), "", ""
+        key = class_key(old)
+        if any(more) or (key is None and new):
+            raise InputError(f"Row {number} of CLASS_MAP is '{', '.join(map(plain_name, pair))}': {_FORM}.")
+        if key is not None and class_key(rows.setdefault(key, new)) != class_key(new):
+            raise InputError(f"CLASS_MAP has two different rows for '{old}': keep one.")
+    return rows
+
+
+def _read_csv(path: Path) -> list[list[str]]:
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path} is too large to be a CLASS_MAP: {_FORM}.")
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        readings = [list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in "\t;,"]
+    except OSError:
+        raise InputError(f"CLASS_MAP is '{path}', which is neither a table nor a CSV file: {_FORM}.") from None
+    except (UnicodeError, csv.Error):
+        raise InputError(f"{path} is not text in UTF-8: save the CLASS_MAP as 'CSV UTF-8'.") from None
+    # Spreadsheets separate cells by tabs, semicolons or commas. The right mark is the one that splits the most rows.
+    rows = max(readings, key=lambda rows: sum(len(row) > 1 for row in rows))
+    if not any(len(row) > 1 for row in rows):
+        raise InputError(f"{path} does not have two columns: {_FORM}.")
+    return rows

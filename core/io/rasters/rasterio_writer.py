@@ -1,0 +1,86 @@
+"""Write a GeoTIFF with rasterio, for the Python package where osgeo is not installed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...errors import InputError
+from ..atomic import PathLike
+from .geotiff import BLOCK, GeoTiffWriter
+from .grid import Grid
+from .window import Window
+
+
+def raster_writer(*arguments: Any, **options: Any) -> GeoTiffWriter | RasterioWriter:
+    """A `GeoTiffWriter`, or its stand-in where there is no osgeo."""
+    return (GeoTiffWriter if find_spec("osgeo") else RasterioWriter)(*arguments, **options)
+
+
+class RasterioWriter:
+    """Takes the arguments of `GeoTiffWriter`, and writes the same file."""
+
+    def __init__(
+        self,
+        path: PathLike,
+        grid: Grid,
+        band_names: Sequence[str],
+        dtype: DTypeLike,
+        nodata: float | None = None,
+        **options: str,
+    ) -> None:
+        import rasterio
+
+        self._path, self._dtype = path, np.dtype(dtype)
+        settings = {"TILED": "YES", "BLOCKXSIZE": BLOCK, "BLOCKYSIZE": BLOCK, "INTERLEAVE": "BAND"}
+        settings |= {"COMPRESS": "DEFLATE", "ZLEVEL": 1, "BIGTIFF": "IF_SAFER", **options}
+        bands = {
+            "count": len(band_names),
+            "dtype": self._dtype.name,
+            "nodata": None if nodata is None else float(nodata),
+        }
+        with self._writing():
+            self._dataset = rasterio.open(path, "w", driver="GTiff", **grid.rasterio_profile(), **bands, **settings)
+            self._dataset.descriptions = tuple(band_names)
+
+    def describe(self, palette: Mapping[int, tuple[int, ...]], tags: Mapping[str, str]) -> None:
+        """For the first band, before the first write."""
+        self._dataset.update_tags(1, **tags)
+        if palette:
+            self._dataset.write_colormap(1, palette)
+
+    def write(self, window: Window, values: np.ndarray) -> None:
+        top, left, bottom, right = map(int, window)
+        bands = np.asarray(values, self._dtype).reshape(self._dataset.count, *window.shape)
+        with self._writing():
+            self._dataset.write(bands, window=((top, bottom), (left, right)))
+
+    def close(self) -> None:
+        import rasterio
+
+        with self._writing():
+            self._dataset.close()
+            # rasterio reports no error if the disk fills up as the file closes, so read back what was written last.
+            with rasterio.open(self._path) as written:
+                written.read(window=((written.height - 1, written.height), (0, written.width)))
+
+    def __enter__(self) -> RasterioWriter:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with suppress(*([InputError] if kind else [])):  # the first failure is the one to report
+            self.close()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {self._path} ({error}): free some disk space or choose another folder."
+            ) from error

@@ -1,0 +1,99 @@
+"""The classes of a task: the target's, joined by those of each source as CLASS_MAP renames them."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ..errors import InputError
+from ..feedback import Feedback
+from ..io.labels.classes import ClassStyle, Key, MapClass, class_key, legend
+from ..io.labels.matching import Styles, joined_keys, merged_style, named_differently, same_classes
+from ..io.labels.renaming import Renaming
+from ..io.rasters.class_map import ClassMap
+
+
+class TaskClasses:
+    """`styles` are all the classes so far. The first layer to name or colour a class has its way."""
+
+    def __init__(self, target: Styles, renaming: Renaming, feedback: Feedback) -> None:
+        self.styles = dict(target)
+        self._renaming, self._feedback = renaming, feedback
+        self._unused_rows = dict.fromkeys(renaming.rows)
+        self._source_names: dict[str, None] = {}
+
+    def join(self, source: Styles) -> dict[Key, tuple[Key, ClassStyle]]:
+        """Add a source's classes, and return the class that each has become. Dropped ones are missing."""
+        typed = self._typed_names(source)
+        kept = {key: style for key, style in source.items() if key not in typed}
+        keys = joined_keys(kept, self.styles)
+        for key, style in kept.items():
+            known = self.styles.get(keys[key])
+            if known and (keys[key] != key or named_differently(style, known)):
+                shown = _shown(keys[key], known)
+                self._feedback.info(f"The source class {_shown(key, style)} is taken to be the class {shown}.")
+            self._add(keys[key], style)
+        members = Counter(map(class_key, typed.values()))
+        for key, name in typed.items():
+            if (new_key := class_key(name)) is not None:
+                keys[key] = same_classes({new_key: ClassStyle(name)}, self.styles).get(new_key, new_key)
+                only_recoded = isinstance(new_key, int) and members[new_key] == 1 and keys[key] not in self.styles
+                looks = source[key]._replace(code=None) if only_recoded else ClassStyle()
+                self._add(keys[key], merged_style(looks, ClassStyle(name)))
+        if not keys:
+            raise InputError("CLASS_MAP drops every class of a source: give some a new class, or leave the source out.")
+        return {key: (new_key, self.styles[new_key]) for key, new_key in keys.items()}
+
+    def check_renaming(self) -> None:
+        """Call when every source has joined. A table may list classes that these sources lack, but not only such."""
+        unused, names = list(self._unused_rows), ", ".join(self._source_names)
+        if unused and len(unused) == len(self._renaming.rows):
+            raise InputError(
+                f"No row of CLASS_MAP names a source class: its first column has {', '.join(map(str, unused[:5]))}, "
+                + (f"and the source has {names}." if names else "and there is no source.")
+            )
+        if self._renaming.file and unused[:1] == list(self._renaming.rows)[:1]:
+            unused = unused[1:]  # the file's header
+        if unused:
+            self._feedback.warn(
+                f"These rows of CLASS_MAP name no source class, and change nothing: {', '.join(map(str, unused))}. "
+                f"The source has {names}."
+            )
+
+    def legend(self, keys: list[Key], earlier: ClassMap | None) -> list[MapClass]:
+        """The legend of a map of these classes. Those that an earlier map has keep their codes and colours."""
+        if earlier is None:
+            return legend(keys, self.styles)
+        codes = [code for code, style in earlier.styles.items() if style.name] or list(earlier.styles)
+        old, styles = dict(map(earlier.class_of, codes)), {key: self.styles[key] for key in keys}
+        matches = same_classes({key: style._replace(code=None) for key, style in styles.items()}, old)
+        if not matches:
+            names = ", ".join(style.name for style in styles.values())
+            raise InputError(
+                f"LEGEND, {earlier.name}, has none of this map's classes ({names}): choose a map that names them."
+            )
+        for key, style in styles.items():
+            if key in matches:
+                was = old[matches[key]]
+                styles[key] = merged_style(was._replace(name=style.name), merged_style(style, was))
+            elif style.code in codes:
+                styles[key] = style._replace(code=None)
+        return legend(keys, styles, retired=codes)
+
+    def _typed_names(self, source: Styles) -> dict[Key, str]:
+        """What CLASS_MAP makes of the classes that it names."""
+        typed = {}
+        for key, style in source.items():
+            self._source_names[_shown(key, style)] = None
+            if (row := self._renaming.row_of(key, style)) is not None:
+                typed[key] = self._renaming.rows[row]
+                self._unused_rows.pop(row, None)
+                change = f"makes '{typed[key]}' of" if typed[key] else "drops"
+                self._feedback.info(f"CLASS_MAP {change} the source class {_shown(key, style)}.")
+        return typed
+
+    def _add(self, key: Key, style: ClassStyle) -> None:
+        self.styles[key] = merged_style(self.styles.get(key, ClassStyle()), style)
+
+
+def _shown(key: Key, style: ClassStyle) -> str:
+    return f"'{style.name}'" if class_key(style.name) == key else f"{key} ('{style.name}')"
