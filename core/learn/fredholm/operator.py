@@ -1,4 +1,4 @@
-"""The Fredholm operator of a domain: a local average over its own data, which a few anchors stand for."""
+"""The Fredholm operator of a scene: a local average over its samples. Cluster centres (anchors) stand for them."""
 
 from __future__ import annotations
 
@@ -10,33 +10,44 @@ from ..blocks import matmul_blocks
 from ..kernels import distance_blocks, squared_distances
 from ..predictor import Predictor
 
+_WIDTH_SAMPLES = 1000
+
 
 @dataclass(frozen=True)
 class Operator:
     anchors: np.ndarray  # (m, p)
-    masses: np.ndarray  # they sum to one
+    masses: np.ndarray  # the share of the samples that each anchor stands for
     width: float  # g of the outside kernel exp(-g |x - z|^2)
 
     def rows(self, x: np.ndarray) -> np.ndarray:
         """The weight (n, m) of each anchor in the average round each sample."""
-        logits = np.log(self.masses) - self.width * squared_distances(x, self.anchors)
-        rows = np.exp(np.maximum(logits - logits.max(1, keepdims=True), -60))
-        return rows / rows.sum(1, keepdims=True)
+        return _normalised_exp(np.log(self.masses) - self.width * squared_distances(x, self.anchors))
 
 
 def width_for(anchors: np.ndarray, masses: np.ndarray, x: np.ndarray, effective_anchors: float) -> float:
-    """The width at which a typical sample of x averages over this many anchors."""
+    """The width at which a typical sample of x averages over this many anchors, found by bisecting its logarithm."""
+    distances = squared_distances(x[:_WIDTH_SAMPLES], anchors).astype(np.float32)
+    log_masses = np.log(masses, dtype=np.float32)
     low, high = 0.0, 12.0
-    for _ in range(20):
+    while high - low > 0.005:
         middle = (low + high) / 2
-        effective = np.median(1 / np.square(Operator(anchors, masses, 2**middle).rows(x[:1000])).sum(1))
+        rows = _normalised_exp(log_masses - 2**middle * distances)
+        effective = np.median(1 / np.einsum("nm,nm->n", rows, rows))
         low, high = (middle, high) if effective > effective_anchors else (low, middle)
     return 2 ** ((low + high) / 2)
 
 
+def _normalised_exp(logits: np.ndarray) -> np.ndarray:
+    """Rows that sum to one, in place of the logits. The floor avoids subnormal numbers, which are slow."""
+    logits -= logits.max(1, keepdims=True)
+    rows = np.exp(np.maximum(logits, -40, out=logits), out=logits)
+    rows /= rows.sum(1, keepdims=True)
+    return rows
+
+
 @dataclass(frozen=True)
 class AnchorAverage(Predictor):
-    """The operator applied to f. All source anchors and base kernels are folded into f's `values` at the anchors."""
+    """The target's operator applied to f. Only f's `values` at its anchors are needed, however f was learnt."""
 
     operator: Operator
     values: np.ndarray  # (classes, m)
