@@ -17,7 +17,7 @@ from ..learn.wishart.estimator import Wishart
 from ..polsar.modes import Mode
 from ..polsar.signatures import RESOLUTION, calibration_errors
 from ..polsar.window_vectors import is_power
-from .features import EdgeAwareSignatures, Features, WindowMeans, WindowVectors
+from .features import EdgeAwareSignatures, Features, WindowMeans, WindowSpectra, WindowVectors
 
 MAX_WINDOW = 31
 
@@ -57,9 +57,11 @@ def _edge_aware(mode: Mode, window: int, single_look: bool) -> Features:
     return EdgeAwareSignatures(mode, window, np.ones(mode.planes + mode.members))
 
 
+def _window_matrices(mode: Mode, window: int, single_look: bool) -> Features:
+    return WindowSpectra(mode, window) if single_look else WindowVectors(mode, window, single_look=False)
+
+
 def _quadratic(features: Features, settings: Settings) -> Estimator:
-    if isinstance(features, WindowVectors) and features.single_look:
-        return QuadraticLSSVM(settings.labels)
     return QuadraticLSSVM(settings.labels, PhaseAveragedKernel(is_power(features.mode, features.window)))
 
 
@@ -81,7 +83,7 @@ METHODS = {
         smoothing=(1, 1),
         unlabelled=0,
         log_odds=6,
-        features=WindowVectors,
+        features=_window_matrices,
         estimator=_quadratic,
         figures=FIGURES,
     ),
