@@ -1,13 +1,16 @@
-"""Average a scene over blocks of pixels."""
+"""Average a raster over blocks of pixels."""
 
 from __future__ import annotations
+
+from typing import Callable
 
 import numpy as np
 
 from .rasters.geotiff import BLOCK
 from .rasters.grid import Grid
 from .rasters.window import Window
-from .scene import Scene
+
+Reader = Callable[[Window], tuple[np.ndarray, np.ndarray]]  # like `Scene.read`: invalid pixels are 0
 
 _READ_PIXELS = 1 << 19
 
@@ -20,16 +23,18 @@ def coarse_tiles(grid: Grid, looks: tuple[int, int]) -> list[Window]:
     return grid.window.tiles(BLOCK, max(pixels // BLOCK**2, 1) * BLOCK)
 
 
-def read_looks(scene: Scene, tile: Window, looks: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """Like `Scene.read`, for a tile of the grid coarsened by `looks`. Each block is the mean of its valid pixels."""
+def read_looks(read: Reader, tile: Window, looks: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """`read` for a tile of the grid coarsened by `looks`. Each block is the mean of its valid pixels."""
     if looks == (1, 1):
-        return scene.read(tile)
+        return read(tile)
     rows, columns = looks
-    sums = np.zeros((scene.mode.planes, *tile.shape), np.float32)
-    counts = np.zeros(tile.shape, np.float32)
-    for strip in tile.tiles(max(_READ_PIXELS // (rows * columns * tile.shape[1]), 1), tile.shape[1]):
-        fine = Window(strip.top * rows, strip.left * columns, strip.bottom * rows, strip.right * columns)
-        for total, values in zip((sums, counts), scene.read(fine)):
-            by_row = values.reshape(*values.shape[:-2], -1, rows, fine.shape[1]).sum(axis=-2, dtype=np.float32)
-            total[..., strip.within(tile)[0], :] = sum(by_row[..., start::columns] for start in range(columns))
+    pixels = max(_READ_PIXELS // (rows * columns), 1)
+    totals: list[np.ndarray] = []
+    for part in tile.tiles(max(pixels // tile.shape[1], 1), pixels):
+        fine = read(Window(part.top * rows, part.left * columns, part.bottom * rows, part.right * columns))
+        totals = totals or [np.zeros((*values.shape[:-2], *tile.shape), np.float32) for values in fine]
+        for total, values in zip(totals, fine):
+            by_row = values.reshape(*values.shape[:-2], -1, rows, values.shape[-1]).sum(axis=-2, dtype=np.float32)
+            total[(..., *part.within(tile))] = sum(by_row[..., start::columns] for start in range(columns))
+    sums, counts = totals
     return sums / np.maximum(counts, 1), counts > 0

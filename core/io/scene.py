@@ -2,54 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import copy
+from dataclasses import replace
+from datetime import date, timedelta
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from ..polsar.bases import LEXICOGRAPHIC, channel_map, mix, mode_vector, outer_planes, plane_map
 from ..polsar.modes import ANONYMOUS, QUAD, Mode, reciprocal
-from .bands.layouts import MATRICES, identify
+from ..polsar.seasons import MAX_GAP, nearest_members
+from .bands.dates import When
+from .bands.hints import Channels, Hints
+from .bands.interpret import interpret, with_hints
+from .bands.members import Member
 from .bands.pixels import SMALLEST_SPAN, calibrate, read_mask, read_planes
 from .bands.product import MASK_NAME, ArrayRaster, Band, Product
-from .bands.units import find_units
+from .levelling import Leveller, apply_gains, channel_powers
 from .rasters.gdal_access import file_on_disk
 from .rasters.grid import Grid, check_size
 from .rasters.window import Window
+from .scene_notes import describe, reading_notes
+
+NO_HINTS = Hints()
 
 
 class Scene:
-    """Any number of threads may read at once. `prefix` goes before the names of parameters in messages."""
+    """Any number of threads may read at once."""
 
-    def __init__(
-        self,
-        product: Product,
-        layout: str | None = None,
-        channels: str | Sequence[str] | None = None,
-        units: str | None = None,
-        prefix: str = "",
-    ) -> None:
-        self.product, self.name, self.grid, self._prefix = product, product.name, product.grid, prefix
+    def __init__(self, product: Product, hints: Hints = NO_HINTS) -> None:
+        self.product, self.name, self.grid, self.prefix = product, product.name, product.grid, hints.prefix
+        self.extras: list[Product] = []  # further rasters, on grids of their own; see extras.py
+        self._levellers: dict[tuple[Member, Mode], Leveller | None] = {}  # shared by all reductions of this scene
         try:
             check_size(product.name, product.grid.height, product.grid.width)
-            self.contents = identify(product, layout, channels, prefix)
-            self.mode = self.contents.mode
-            self.masks = [band for band in product.bands if band.name == MASK_NAME]
-            with np.errstate(all="ignore"):
-                self.units = find_units(product, self.contents, units, prefix)
+            self.product, self.contents = interpret(with_hints(product, hints), hints)
+            self.mode, self.members = self.contents.mode, self.contents.members
+            self.masks = [band for band in self.product.bands if band.name == MASK_NAME]
             height, width = self.grid.window.shape
             self.read(Window(height - 1, width - 1, height, width))  # a file that was cut short fails here
         except BaseException:
             self.close()
             raise
         self.files = tuple(dict.fromkeys(file_on_disk(file) for file in product.files))
-        self.notes = [*product.notes, *self._notes()]
+        self.notes = [*self.product.notes, *reading_notes(self.product, self.contents)]
 
     @property
     def single_look(self) -> bool:
         """Whether `read_channels` is available."""
-        return self.contents.layout == "S2" and self.mode.coherent
+        return self.contents.layout == "S2" and (self.mode.coherent or self.mode.size == 1)
 
     @property
     def map_grid(self) -> Grid:
@@ -57,52 +61,63 @@ class Scene:
         return self.product.map_grid or self.grid
 
     @property
-    def member_names(self) -> list[str]:
-        """Endings for band names that keep the members of a stack apart and in order."""
-        members = [planes[0].label.member for planes in self.contents.members]
-        return [f"{n}_{member}".rstrip("_") for n, member in enumerate(members, 1)] if members[1:] else [""]
+    def dates(self) -> list[When]:
+        """The date of each member that is read, or none."""
+        return [member.when for member in self.members if member.when]
 
     @property
     def description(self) -> str:
-        stored = self.contents.mode
-        form = {"S2": " single-look complex", "intensity": ""}.get(self.contents.layout, f" {self.contents.layout}")
-        text = f"{Mode(stored.channels, stored.coherent)}{form}"
-        if stored.channels == ANONYMOUS:
-            text = "dual-pol C2 with unnamed channels"
-        if stored.members > 1:
-            text += f" in a stack of {stored.members}"
-        if self.mode != stored:
-            text += f", reduced to {Mode(self.mode.channels, self.mode.coherent)}"
-        return f"{text}, {self.grid.width} x {self.grid.height} pixels"
+        return describe(self.contents, self.mode, self.grid.width, self.grid.height)
+
+    @property
+    def levellers(self) -> list[Leveller | None]:
+        """How each member's powers fall with the incidence angle, where it has one. The first call estimates that."""
+        form = Mode(self.mode.channels, self.mode.coherent)
+        for member in self.members:
+            if member.angle and (member, form) not in self._levellers:
+                read_powers = partial(self._read_powers, member)
+                self._levellers[member, form] = Leveller.fitted(member.angle, self.grid.window, read_powers)
+        return [self._levellers.get((member, form)) for member in self.members]
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Planes (mode.planes, rows, columns) of float32 and the valid pixels. Invalid pixels are 0."""
-        return self._read(window, as_channels=False)
+        return self._read_levelled(window, as_channels=False)
 
     def read_channels(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Complex channels (members * size, rows, columns) and the valid pixels. Quad-pol is HH, sqrt(2) HV, VV."""
         if not self.single_look:
             raise InputError(f"{self.name} has no complex channels: choose a single-look product.")
-        return self._read(window, as_channels=True)
+        return self._read_levelled(window, as_channels=True)
 
     def reduced(self, mode: Mode) -> Scene:
-        """This scene in a mode with fewer channels or without phases. Both share their files: close either."""
-        if mode == self.mode:
+        """This scene in another mode: with fewer channels, without phases, on other dates, or levelled to an angle.
+
+        Both share their files, so close either.
+        """
+        if (mode, mode.days, mode.angle) == (self.mode, self.mode.days, self.mode.angle):
             return self
         mismatch = f"{self.name} is {self.mode}, but {mode} is needed"
-        if self.mode.channels == ANONYMOUS and mode.size == 2 and mode.channels != ANONYMOUS:
-            raise InputError(f"{mismatch}: set {self._prefix}CHANNELS to the channels of its C11 and C22.")
+        if self.mode.channels == ANONYMOUS and mode.size <= 2 and mode.channels != ANONYMOUS:
+            raise InputError(f"{mismatch}: set {self.prefix}CHANNELS to the channels of its C11 and C22.")
         if mode.channels == ANONYMOUS and self.mode.channels != ANONYMOUS:
             raise InputError(f"{mismatch}: train again with the channels named, in SOURCE_CHANNELS or TARGET_CHANNELS.")
         has_channels = set(map(reciprocal, mode.channels)) <= set(map(reciprocal, self.mode.channels))
-        if not has_channels or mode.members != self.mode.members or mode.coherent > self.mode.coherent:
+        if not has_channels or mode.coherent > self.mode.coherent:
             raise InputError(f"{mismatch}: choose a scene of that kind, or train on this one.")
         scene = copy(self)
-        scene.mode = mode
+        scene.mode, scene.members = mode, self._members_for(mode, mismatch)
+        if mode.angle is not None:
+            _ = scene.levellers  # estimated now, before threads read
+        return scene
+
+    def only(self, member: Member) -> Scene:
+        """One member of a stack, as a scene that shares this one's files."""
+        scene = copy(self)
+        scene.mode, scene.members = replace(self.mode, members=1, days=()), (member,)
         return scene
 
     def close(self) -> None:
-        for raster in {band.raster for band in self.product.bands}:
+        for raster in {band.raster for product in (self.product, *self.extras) for band in product.bands}:
             raster.close()
 
     def __enter__(self) -> Scene:
@@ -111,8 +126,41 @@ class Scene:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _members_for(self, mode: Mode, mismatch: str) -> tuple[Member, ...]:
+        if self.mode.days and mode.days == self.mode.days:
+            return self.members
+        if nearest := nearest_members(self.contents.mode.days, mode.days):
+            return tuple(self.contents.members[index] for index in nearest)
+        if mode.members == self.mode.members and not (mode.days and self.mode.days):
+            return self.members
+        if not (mode.days and self.mode.days):
+            raise InputError(f"{mismatch}: choose a scene with as many members, or train on this one.")
+        wanted = ", ".join(f"{date(2001, 1, 1) + timedelta(day):%d %b}" for day in mode.days)
+        raise InputError(
+            f"{self.name} needs a date within {MAX_GAP} days of each of these times of year: {wanted}. "
+            "Add the dates that it lacks, or train on this scene."
+        )
+
+    def _read_powers(self, member: Member, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        planes, valid = self.only(member)._read(window, as_channels=False)
+        return channel_powers(planes, self.mode), valid
+
+    def _read_levelled(self, window: Window, as_channels: bool) -> tuple[np.ndarray, np.ndarray]:
+        values, valid = self._read(window, as_channels)
+        inside = Window(*map(int, window)).clipped(self.grid.window)
+        if self.mode.angle is None or inside.is_empty:
+            return values, valid
+        members = values.reshape(self.mode.members, -1, *window.shape)[(..., *inside.within(window))]
+        for member, leveller in zip(members, self.levellers):
+            if leveller and as_channels:
+                member *= leveller.amplitude_gains(inside, self.mode.angle)
+            elif leveller:
+                apply_gains(member, leveller.amplitude_gains(inside, self.mode.angle), self.mode)
+        return values, valid
+
     def _read(self, window: Window, as_channels: bool) -> tuple[np.ndarray, np.ndarray]:
         contents, size = self.contents, self.mode.size
+        planes = [plane for member in self.members for plane in member.planes]
         window = Window(*map(int, window))
         inside = window.clipped(self.grid.window)
         valid = np.zeros(window.shape, bool)
@@ -121,17 +169,17 @@ class Scene:
             return np.zeros((count, *window.shape), dtype), valid
         rows, columns = inside.within(window)
         valid[rows, columns] = True
-        stored = (np.empty if inside == window else np.zeros)((len(contents.planes), *window.shape), np.float32)
+        stored = (np.empty if inside == window else np.zeros)((len(planes), *window.shape), np.float32)
         with np.errstate(all="ignore"):  # fill overflows, and is cleared at the end
             for mask in self.masks:
                 valid[rows, columns] &= read_mask(mask, inside)
-            read_planes(contents.planes, inside, stored[:, rows, columns])
+            read_planes(planes, inside, stored[:, rows, columns])
             members = stored.reshape(self.mode.members, -1, *window.shape)
-            for member, planes, units in zip(members, contents.members, self.units):
-                calibrate(member, planes, units, contents.layout == "S2", valid)
+            for own_planes, member in zip(members, self.members):
+                calibrate(own_planes, member, len(contents.channels), contents.layout == "S2", valid)
             values = self._channels(members) if as_channels else self._planes(members)
-            for member in values:
-                powers = member.real**2 + member.imag**2 if as_channels else member[:size]
+            for own in values:
+                powers = own.real**2 + own.imag**2 if as_channels else own[:size]
                 valid &= powers.sum(axis=0) > SMALLEST_SPAN
         if not valid.all():
             np.copyto(values, 0, where=~valid)
@@ -158,34 +206,6 @@ class Scene:
         channels.real, channels.imag = parts[:, 0], parts[:, 1]
         return channels
 
-    def _notes(self) -> list[str]:
-        contents, notes = self.contents, []
-        used = {*self.masks, *(plane.band for plane in contents.planes)}
-        if ignored := [band.name for band in self.product.bands if band not in used] + self.product.unopened:
-            notes.append(f"Bands of {self.name} that are ignored: {', '.join(ignored)}.")
-        if self.mode.members > 1:
-            firsts = ", ".join(member[0].band.name for member in contents.members)
-            notes.append(f"{self.name} is a stack, whose members are all used, in the order of {firsts}.")
-        if contents.layout == "intensity":
-            units = " and ".join(sorted({unit for member in self.units for unit in member})).replace("db", "dB")
-            notes.append(f"The intensities of {self.name} are read as {units}.")
-        if contents.layout == "T2" and contents.channels == MATRICES["T2"].channels:
-            notes.append(f"{self.name} is read as the T2 matrix of HH and VV.")
-        if {"HV", "VH"} <= set(contents.channels):
-            notes.append(f"HV and VH of {self.name} are averaged.")
-        if any((band.scale, band.offset) != (1, 0) for band in used):
-            notes.append(f"The scale and offset that {self.name} declares are applied.")
-        if self.masks:
-            notes.append(f"The validity mask of {self.name} is applied.")
-        if not self.grid.is_georeferenced:
-            notes.append(f"{self.name} has no map grid, so polygons are taken where QGIS draws them over it.")
-        if self.product.map_grid:
-            notes.append(
-                f"QGIS does not draw {self.name} where the rest of its product says it lies. Results overlay the layer "
-                "as drawn; import the product to get its true map grid."
-            )
-        return notes
-
 
 def _mixed(matrix: np.ndarray, stored: np.ndarray, parts: int = 1) -> np.ndarray:
     """`matrix` applied to each member, as (members, parts, planes, rows, columns). An identity costs nothing."""
@@ -201,10 +221,11 @@ def array_scene(
     bands: Mapping[str, np.ndarray],
     grid: Grid | None = None,
     layout: str | None = None,
-    channels: str | Sequence[str] | None = None,
+    channels: Channels = None,
     units: str | None = None,
     prefix: str = "",
     name: str = "the array scene",
+    **more_hints: Any,
 ) -> Scene:
     """A scene from 2-D arrays with band names such as T11 or HH. They are not copied, and may be masked."""
     arrays = [np.asanyarray(values) for values in bands.values()]
@@ -212,5 +233,9 @@ def array_scene(
     if len(shapes) != 1 or len(shape := shapes.pop()) != 2:
         raise InputError(f"The bands of {name} are not of one size: give 2-D arrays that all fit the grid.")
     raster = ArrayRaster(arrays)
-    listed = [Band(key, raster, n, np.iscomplexobj(arrays[n - 1])) for n, key in enumerate(bands, 1)]
-    return Scene(Product(name, grid or Grid(shape[0], shape[1]), listed), layout, channels, units, prefix)
+    listed = [
+        Band(key, raster, number, np.iscomplexobj(values), dtype=values.dtype.name)
+        for number, (key, values) in enumerate(zip(bands, arrays), 1)
+    ]
+    hints = Hints.parse(layout, channels, units, prefix, **more_hints)
+    return Scene(Product(name, grid or Grid(shape[0], shape[1]), listed), hints)

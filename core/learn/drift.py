@@ -30,6 +30,11 @@ class Sketch:
         distances = np.sort(squared_distances(x @ white.T, centres).min(1))
         return cls(white, centres, float(distances[ceil(_COVERED * (len(x) - 1))]))
 
+    @property
+    def points(self) -> np.ndarray:
+        """The centres, in the units of the samples."""
+        return self.centres @ np.linalg.pinv(self.white.T)
+
     def drift(self, x: np.ndarray) -> float:
         """From 0, if as many samples are covered as of the sketched set, to 1, if none is."""
         covered = squared_distances(x @ self.white.T, self.centres).min(1) <= self.reach * (1 + 1e-6) + 1e-6

@@ -7,9 +7,10 @@ of each element above the diagonal, row by row. Coherent quad-pol is T3. All els
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..errors import InputError
+from .seasons import MAX_GAP, shared_days
 
 QUAD = ("HH", "HV", "VV")
 ANONYMOUS = ("1", "2")  # a C2 matrix that does not say which channels it holds
@@ -21,9 +22,12 @@ class Mode:
     channels: tuple[str, ...]
     coherent: bool = True  # False when there are intensities only
     members: int = 1  # dates or frequencies in a stack
+    days: tuple[int, ...] = field(default=(), compare=False)  # of each member, since New Year of the first; or none
+    angle: float | None = field(default=None, compare=False)  # the incidence angle to which powers are levelled
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "channels", tuple(self.channels))  # JSON gives a list
+        for name in ("channels", "days"):  # JSON gives lists
+            object.__setattr__(self, name, tuple(getattr(self, name)))
 
     @property
     def size(self) -> int:
@@ -57,7 +61,7 @@ def reciprocal(channel: str) -> str:
 
 def standard_channels(channels: tuple[str, ...]) -> tuple[str, ...]:
     """The channels in the order in which they are read, with HV and VH merged."""
-    if channels == ANONYMOUS:
+    if channels == ANONYMOUS or len(channels) == 1:
         return channels
     distinct = {reciprocal(channel) for channel in channels}
     if distinct == set(QUAD):
@@ -70,13 +74,21 @@ def standard_channels(channels: tuple[str, ...]) -> tuple[str, ...]:
 def shared_mode(source: Mode, target: Mode) -> Mode:
     """The richest mode to which both scenes can be reduced."""
     both = f"The source is {source} and the target is {target}"
-    if source.members != target.members:
-        raise InputError(f"{both}: give both the same number of dates or frequencies.")
+    days = shared_days(source.days, target.days)
+    if source.members != target.members and not days:
+        cause = (
+            f"No two of their dates are within {MAX_GAP} days in the year: choose stacks of the same season"
+            if source.days and target.days
+            else "Put the dates in the band names, so that they can be paired, or give both equally many members"
+        )
+        raise InputError(f"{both}. {cause}.")
     if (source.channels == ANONYMOUS) != (target.channels == ANONYMOUS):
         parameter = "SOURCE_CHANNELS" if source.channels == ANONYMOUS else "TARGET_CHANNELS"
         raise InputError(f"{both}: set {parameter} to the channels of C11 and C22, such as HH,HV or VH,VV.")
     in_target = {reciprocal(channel) for channel in target.channels}
     common = tuple(channel for channel in source.channels if reciprocal(channel) in in_target)
-    if len(common) < 2:
-        raise InputError(f"{both}: choose scenes that have at least two channels in common.")
-    return Mode(standard_channels(common), source.coherent and target.coherent, source.members)
+    if not common:
+        raise InputError(f"{both}: choose scenes that have a channel in common.")
+    coherent = source.coherent and target.coherent and len(common) > 1
+    channels = target.channels if target.size == 1 else standard_channels(common)
+    return Mode(channels, coherent, len(days) or target.members, days or target.days)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -10,17 +11,13 @@ import numpy as np
 from ..errors import InputError
 from ..feedback import DEFAULT_FEEDBACK, Feedback
 from ..io.atomic import PathLike, check_outputs, staged_outputs
-from ..io.bands.layouts import slots
-from ..io.bands.names import Label
-from ..io.bands.product import CHANNELS_KEY
+from ..io.bands.members import member_suffixes
 from ..io.looks import coarse_tiles, read_looks
-from ..io.rasters.geotiff import GeoTiffWriter
 from ..io.rasters.window import Window
 from ..io.scene import Scene
 from ..io.vrt import linked_vrt
 from ..parallel import map_in_order
-from ..polsar.bases import ROOT2
-from ..polsar.modes import ANONYMOUS, QUAD, Mode
+from .scene_copy import MemberBands
 
 
 def import_product(
@@ -54,36 +51,15 @@ def import_product(
 
 
 def _copy(scene: Scene, path: Path, looks: tuple[int, int], feedback: Feedback, threads: int | None) -> None:
-    mode = scene.mode
-    as_channels = scene.single_look and looks == (1, 1)
-    labels = _labels(mode, as_channels)
-    order = sorted(range(len(labels)), key=lambda index: labels[index].element if labels[0].family in "TC" else ())
-    names = [labels[index]._replace(member=member).name for member in scene.member_names for index in order]
+    bands = MemberBands.of([scene], as_channels=scene.single_look and looks == (1, 1))
+    readers = [partial(bands.read, scene.only(member)) for member in scene.members]
 
     def read(tile: Window) -> np.ndarray:
-        values, valid = scene.read_channels(tile) if as_channels else read_looks(scene, tile, looks)
-        members = values.reshape(mode.members, -1, *tile.shape)
-        if as_channels and mode.channels == QUAD:
-            members[:, 1] /= ROOT2
-        return np.where(valid, members[:, order], np.nan)
+        members = (read_looks(reader, tile, looks) for reader in readers)
+        return np.concatenate([np.where(valid, values, np.nan) for values, valid in members])
 
     grid = scene.map_grid.coarsened(*looks)
     tiles = coarse_tiles(grid, looks)
-    with (
-        staged_outputs(path) as (staged,),
-        GeoTiffWriter(staged, grid, names, "c8" if as_channels else "f4", np.nan, COMPRESS="NONE") as writer,
-    ):
-        if labels[0].family == "C" and mode.channels != ANONYMOUS:
-            writer.dataset.SetMetadataItem(CHANNELS_KEY, ",".join(mode.channels))
+    with staged_outputs(path) as (staged,), bands.writer(staged, grid, member_suffixes(scene.members)) as writer:
         for tile, values in zip(tiles, map_in_order(read, tiles, threads, feedback)):
             writer.write(tile, values)
-
-
-def _labels(mode: Mode, as_channels: bool) -> list[Label]:
-    """What the planes, or the channels, of one member are called."""
-    if as_channels:
-        return [Label("S2", (channel,)) for channel in mode.channels]
-    if not mode.coherent:
-        return [Label("intensity", (channel,), quantity="intensity") for channel in mode.channels]
-    family = "T" if mode.channels == QUAD else "C"
-    return [Label(family, *slot) for slot in slots(family, list("123"[: mode.size]), coherent=True)]

@@ -24,6 +24,8 @@ def colour_names(mode: Mode) -> tuple[str, str, str]:
     """What red, green and blue show."""
     if mode.channels == QUAD:
         return ("HH-VV", "HV", "HH+VV") if mode.coherent else QUAD
+    if mode.size == 1:
+        return mode.channels[0], mode.channels[0], mode.channels[0]
     first, second = ("C11", "C22") if mode.channels == ANONYMOUS else mode.channels
     return first, second, f"{first}/{second}"
 
@@ -34,7 +36,8 @@ def write_pauli(
     """Write an RGBA GeoTIFF on the scene's grid. A stack shows the mean of its members."""
     check_outputs([output], scene.files)
     names = colour_names(scene.mode)
-    feedback.info("Red is {}, green is {} and blue is {}, each in dB and stretched apart.".format(*names))
+    colours = "Grey is {}, in dB." if scene.mode.size == 1 else "Red is {}, green is {} and blue is {}, each in dB."
+    feedback.info(colours.format(*names))
     limits = _limits(*_sample(scene, feedback.part(0, 0.1)))
 
     def paint(tile: Window) -> np.ndarray:
@@ -78,7 +81,7 @@ def _colours(planes: np.ndarray, mode: Mode) -> np.ndarray:
     logs = np.log(np.maximum(powers, _FLOOR))
     if mode.channels == QUAD:
         return logs[[1, 2, 0]] if mode.coherent else logs
-    return np.stack([logs[0], logs[1], logs[0] - logs[1]])
+    return logs[[0, 0, 0]] if mode.size == 1 else np.stack([logs[0], logs[1], logs[0] - logs[1]])
 
 
 def _limits(colours: np.ndarray, valid: np.ndarray) -> np.ndarray:

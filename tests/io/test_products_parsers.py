@@ -6,11 +6,10 @@ import pytest
 from product_checks import C3, assert_close, expected_planes, read_all, written
 
 from polsar_transfer.core.errors import InputError
-from polsar_transfer.core.io.bands.names import Label, member_order, parse_name
+from polsar_transfer.core.io.bands.names import Label, parse_name
 from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.io.products.folder import parse_config
 from polsar_transfer.core.io.products.uavsar import annotation_grid, parse_annotation
-from polsar_transfer.core.io.xml_tree import Element, parse_xml
 
 
 @pytest.mark.parametrize(
@@ -45,11 +44,6 @@ def test_a_name_reads_back_in_any_case_and_with_any_separator(seed):
         ):
             spelt = "".join(rng.choice([letter.lower(), letter.upper()]) for letter in label.name)
             assert parse_name(spelt.replace("_", rng.choice(list("_ -."))) + rng.choice(["", ".bin", " "])) == label
-
-
-def test_members_sort_by_date_or_number():
-    for members in (["30dec2019", "11jan2020", "04feb2020"], ["d2", "d10"], ["may", "june", "july"]):
-        assert all(member_order(a) < member_order(b) for a, b in zip(members, members[1:]))
 
 
 def respelt(text, rng):
@@ -113,12 +107,6 @@ def test_dimap_units_scale_and_nodata(tmp_path):
     )
     planes, valid = read_all(files.write_dimap(tmp_path, {"VV": np.array([[6, 7]]), "VH": np.array([[2, 2]])}, details))
     assert planes.tolist() == [[[9, 0]], [[1, 0]]] and valid.tolist() == [[True, False]]
-
-
-def test_users_text_stays_text_in_xml():
-    text = "</a><b c='d'>&amp; \"forêt\" 雷达"
-    (child,) = parse_xml(str(Element("a", children=[Element("b", text, {"c": text})])), "test").find_all("b")
-    assert child == Element("b", text, {"c": text})
 
 
 def test_real_annotation(shared_data, tmp_path):

@@ -178,7 +178,7 @@ def unnamed(bands):
         (T3 | KINDS["c3"], {}, "SOURCE_LAYOUT"),
         (T3 | {"T66": T3["T11"]}, {}, "T6 matrix"),
         (files.renamed(T3, "{}_a") | {"T11_b": T3["T11"]}, {}, "lacks T22_b"),
-        ({"Sigma0_VV": POWERS["VV"]}, {}, "only VV"),
+        (unnamed([POWERS["VV"]]), {}, "SOURCE_CHANNELS to the channel"),
         (T3 | {"T11": np.ones((2, 2))}, {}, "one size"),
     ],
 )

@@ -47,6 +47,7 @@ def test_t3_to_c3_undoes_the_pauli_transform():
         (Mode(("VH", "VV")), Mode(("VV", "VH"), False), Mode(("VV", "VH"), False)),
         (Mode(QUAD, False, 2), Mode(("HH", "VV"), True, 2), Mode(("HH", "VV"), False, 2)),
         (Mode(ANONYMOUS), Mode(ANONYMOUS), Mode(ANONYMOUS)),
+        (Mode(QUAD), Mode(("VV",), False), Mode(("VV",), False)),
     ],
 )
 def test_shared_mode(first, second, shared):
@@ -60,7 +61,7 @@ def test_shared_mode(first, second, shared):
         (Mode(ANONYMOUS), Mode(("HH", "HV")), "SOURCE_CHANNELS"),
         (Mode(QUAD), Mode(QUAD, members=3), "stack of 3"),
         (Mode(QUAD), Mode(("RH", "RV")), "compact-pol RH/RV"),
-        (Mode(("HH", "HV")), Mode(("VV", "VH")), "two channels in common"),
+        (Mode(("HH",), False), Mode(("VV", "VH")), "a channel in common"),
     ],
 )
 def test_modes_that_cannot_meet(source, target, message):

@@ -9,8 +9,9 @@ from ...polsar.modes import CHANNELS
 
 _CHANNEL = "|".join(CHANNELS).lower()
 _MATRIX = re.compile(r"(?<![a-z0-9])([tcsi])([1-6])([1-6])(?![a-z0-9])")
-_TERM = re.compile(rf"(?<![a-z])({_CHANNEL})({_CHANNEL})(?![a-z])")
+_TERM = re.compile(rf"(?<![a-z])({_CHANNEL}|c[hv])({_CHANNEL}|c[hv])(?![a-z])")
 _SINGLE = re.compile(rf"(?<![a-z])({_CHANNEL}|[rl]c[hv])(?![a-z])")
+_CIRCULAR = re.compile(r"(?<![a-z])c[hv](?![a-z0-9])")  # RCM's names, which only count where there is no other
 _SINCLAIR = {"11": "HH", "12": "HV", "21": "VH", "22": "VV"}
 _PARTS = {"real": "real", "re": "real", "i": "real", "imag": "imag", "imaginary": "imag", "im": "imag", "q": "imag"}
 # Where a product has a channel in several forms, the first of these is read.
@@ -18,12 +19,28 @@ QUANTITIES = {
     **dict.fromkeys(("sigma0", "gamma0", "beta0", "intensity", "power", "pwr"), "power"),
     **dict.fromkeys(("amplitude", "amp", "magnitude"), "amplitude"),
 }
+_DECIBELS = {"db", "decibel", "decibels"}
+# Words that mark a band as computed from a channel, and so as no backscatter itself.
 _DERIVED = re.compile(
-    r"coh|coherence|phase|pha|ifg|ratio|mask|angle|noise|nesz|glcm\w*|contrast|dissimilarity|homogeneity|asm|energy"
-    r"|entropy|variance|std|texture"
+    r"coh|coherence|phase|pha|ifg|ratio|diff|difference|mask|angle|noise|nesz|texture"
+    # Statistics over time or a neighbourhood, as Earth Engine's reducers name them.
+    r"|std|stddev|stdev|sd|samplestddev|var|variance|samplevariance|cv|mad|iqr|count|sum|skew|skewness|kurtosis|zscore"
+    # Co-occurrence textures, as SNAP and Earth Engine name them.
+    r"|glcm\w*|contrast|dissimilarity|homogeneity|asm|energy|entropy|correlation"
+    r"|corr|idm|savg|svar|sent|ent|dvar|dent|imcorr[12]|maxcorr|diss|inertia|shade|prom"
 )
-_STACK_ROLE = re.compile(r"mst|slv\d*|sec\d+")  # SNAP numbers these by band, not by date
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_STACK_ROLE = re.compile(r"mst|ref|slv\d*|sec\d*")  # SNAP numbers these by band, not by date
+_SENTINEL_1_SERIAL = re.compile(r"(\d{6}[-_][0-9a-f]{6})[-_]00\d(?!\d)")  # it differs between the channels of a product
+# The angle over the ellipsoid comes first, since the local one also follows the terrain.
+_ANGLES = [
+    re.compile(rf"(?<![a-z])(?:{form})(?![a-z])")
+    for form in (
+        r"incidenceanglefromellipsoid|(?<!local.)(?:ellipsoid(?:al)?.?)?inc(?:iden(?:ce|t))?.?angle|ia",
+        r"(?:projected)?(?:local.?)?inc(?:iden(?:ce|t))?.?angle|incidence|inc.map|linci|lia",
+        r"angle|theta|inc",
+    )
+]
+_OTHER_ANGLES = re.compile(r"alpha|beta|orientation|phase|elevation|look|azimuth|heading|slope|aspect|sun|solar|fp|dp")
 
 
 class Label(NamedTuple):
@@ -42,15 +59,19 @@ class Label(NamedTuple):
         return "_".join(filter(None, words))
 
 
+class AngleLabel(NamedTuple):
+    rank: int  # the lowest is the most useful kind of angle
+    member: str
+
+
 def parse_name(name: str, is_complex: bool = False) -> Label | None:
     """Read names such as T12_real, c11.bin, s21, HHHV, q_IW1_VV or Sigma0_VH_slv2_13Jan2020_db."""
-    folder, text = re.split(r"[\\/](?=[^\\/]*\.\w+$)|^(?!.*[\\/].*\.\w+$)", name.strip().lower(), maxsplit=1)
-    text = re.sub(r"\.(bin|img|tiff?)\b", "", text)
+    folder, text = _folder_and_stem(name)
     found = _find_element(text)
     if found is None:
         return None
     family, element, match = found
-    words = re.findall(r"[^\W_]+", f"{text[: match.start()]} {text[match.end() :]}")
+    words = _other_words(match)
     if any(_DERIVED.fullmatch(word) for word in words):
         return None
     part = "" if is_complex else next((_PARTS[word] for word in words if word in _PARTS), "")
@@ -59,14 +80,43 @@ def parse_name(name: str, is_complex: bool = False) -> Label | None:
         family = "intensity"
     if family == "intensity":
         quantity = quantity or ("intensity" if match[0][0] == "i" else "")
-        spent = {"db", *QUANTITIES}
+        spent = {*_DECIBELS, *QUANTITIES}
     elif family != "S2" and element[0] != element[1] and not (is_complex or part):
         return None  # a modulus or a phase
     else:
         quantity, spent = "", set(_PARTS) if part else set()
-    rest = [word for word in words if word not in spent and not _STACK_ROLE.fullmatch(word)]
-    member = "_".join(re.findall(r"[^\W_]+", folder)[-2:] + rest)
-    return Label(family, element, part, member, quantity, family == "intensity" and "db" in words)
+    member = _member(folder, [word for word in words if word not in spent])
+    return Label(family, element, part, member, quantity, family == "intensity" and not _DECIBELS.isdisjoint(words))
+
+
+def parse_angle(name: str) -> AngleLabel | None:
+    """Read names of the incidence angle, such as IA, angle_1 or incidenceAngleFromEllipsoid_mst_01Jan2020."""
+    folder, text = _folder_and_stem(name)
+    for rank, form in enumerate(_ANGLES):
+        if (match := form.search(text)) and not parse_name(name):
+            words = _other_words(match)
+            return None if any(map(_OTHER_ANGLES.fullmatch, words)) else AngleLabel(rank, _member(folder, words))
+    return None
+
+
+def channel_name(word: str) -> str:
+    """The usual name of a channel. RCM's CH and CV, and SNAP's RCH and RCV, are RH and RV."""
+    return re.sub(r"^([RL])?C(?=[HV]$)", lambda match: match[1] or "R", word.upper())
+
+
+def _folder_and_stem(name: str) -> tuple[str, str]:
+    folder, text = re.split(r"[\\/](?=[^\\/]*\.\w+$)|^(?!.*[\\/].*\.\w+$)", name.strip().lower(), maxsplit=1)
+    return folder, _SENTINEL_1_SERIAL.sub(r"\1", re.sub(r"\.(bin|img|dat|tiff?)\b", "", text))
+
+
+def _other_words(match: re.Match[str]) -> list[str]:
+    return re.findall(r"[^\W_]+", f"{match.string[: match.start()]} {match.string[match.end() :]}")
+
+
+def _member(folder: str, words: list[str]) -> str:
+    folders = re.findall(r"[^\\/]+", folder)[-2:]
+    outer = [word for name in folders for word in re.findall(r"[^\W_]+", name)]
+    return "_".join(outer + [word for word in words if not _STACK_ROLE.fullmatch(word)])
 
 
 def _find_element(text: str) -> tuple[str, tuple[str, ...], re.Match[str]] | None:
@@ -76,21 +126,12 @@ def _find_element(text: str) -> tuple[str, tuple[str, ...], re.Match[str]] | Non
             return letter.upper(), (row, column), match
         if letter in "si" and row + column in _SINCLAIR:
             return "S2" if letter == "s" else "intensity", (_SINCLAIR[row + column],), match
-    if term := _TERM.search(text):
-        return "terms", (term[1].upper(), term[2].upper()), term
-    singles = list(_SINGLE.finditer(text))
+    singles = list(_SINGLE.finditer(text)) or list(_CIRCULAR.finditer(text))
+    if len(singles) == 3:  # in IW_VV+VH_VH, two neighbours name the mode and the third is the channel
+        gaps = [text[left.end() : right.start()] for left, right in zip(singles, singles[1:])]
+        singles = singles[:1] if gaps[1] == "+" or len(gaps[0]) > len(gaps[1]) else singles[2:]
     if len(singles) == 1:  # two would be a ratio or a difference
-        return "S2", (singles[0][0].upper().replace("C", ""),), singles[0]
+        return "S2", (channel_name(singles[0][0]),), singles[0]
+    if term := _TERM.search(text):
+        return "terms", (channel_name(term[1]), channel_name(term[2])), term
     return None
-
-
-def member_order(member: str) -> list[str]:
-    """A key that sorts the members of a stack by date, or else naturally by name."""
-    months = "|".join(_MONTHS)
-    dated = re.sub(rf"(\d\d)({months})(\d{{4}})", r"\3_\2_\1", member)
-    numbered = re.sub(
-        rf"(?<![a-z])({months})(?:uary|ruary|ch|il|e|y|ust|tember|ober|ember)?(?![a-z])",
-        lambda match: str(_MONTHS.index(match[1]) + 1),
-        dated,
-    )
-    return [word.zfill(20) if word.isdigit() else word for word in re.findall(r"\d+|[^\d_]+", numbered)]

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..rasters.window import Window
-from .layouts import Plane
+from .members import Member, Plane
+from .names import Label
 from .product import Band, Raster
 
 LARGEST_POWER = 1e18  # its square still fits float32
 SMALLEST_SPAN = 1e-24  # above the 1e-30 with which PolSARpro fills
 COMMON_FILL = -9999.0  # often not declared
+_COMMON_DECIBEL_FILLS = -99.0, -99.9, -100.0, -999.0
 _LIMITS = {"power": LARGEST_POWER, "amplitude": LARGEST_POWER**0.5, "db": 10 * np.log10(LARGEST_POWER)}
 _LOWEST_DB = -500.0
 
@@ -24,7 +26,7 @@ def read_planes(planes: Sequence[Plane], window: Window, stored: np.ndarray) -> 
         requests.setdefault((plane.band.raster, plane.band.is_complex), []).append(position)
     for (raster, is_complex), positions in requests.items():
         numbers = list(dict.fromkeys(planes[position].band.number for position in positions))
-        if not is_complex and positions[-1] - positions[0] + 1 == len(numbers):
+        if not is_complex and positions[-1] - positions[0] + 1 == len(positions) == len(numbers):
             raster.read(numbers, window, stored[positions[0] : positions[-1] + 1])
             continue
         bands = np.empty((len(numbers), *window.shape), np.complex64 if is_complex else np.float32)
@@ -34,38 +36,88 @@ def read_planes(planes: Sequence[Plane], window: Window, stored: np.ndarray) -> 
             stored[position] = values.imag if planes[position].imaginary else values.real
 
 
-def calibrate(
-    stored: np.ndarray, planes: Sequence[Plane], units: Sequence[str], single_look: bool, valid: np.ndarray
-) -> None:
-    """Turn one member's `stored` planes into powers or complex parts in place, and clear `valid` at its fill."""
-    if single_look and (stored[0] == COMMON_FILL).any():
-        valid &= (stored[: len(stored) // 2] != COMMON_FILL).any(axis=0)  # in one channel alone it is a sample
-    if units[0] == "db":
-        valid &= stored.any(axis=0)
-    for values, (band, _, imaginary), unit in zip(stored, planes, units):
-        fills = set() if single_look else {COMMON_FILL}
-        # A declared 0 is still data in one element: the span decides.
-        if band.nodata is not None and not imaginary and (band.nodata != 0 or unit == "db"):
-            fills.add(band.nodata)
+def calibrate(stored: np.ndarray, member: Member, size: int, single_look: bool, valid: np.ndarray) -> None:
+    """Turn the `stored` planes of `size` channels into powers or complex parts in place, and clear `valid` at fill."""
+    for fill in _shared_fills(member, single_look):
+        planes = stored[:size] if single_look else stored
+        if (is_fill := planes[0] == np.float32(fill)).any():
+            valid &= ~(is_fill & (planes == planes[0]).all(axis=0))
+    if single_look:
+        _clear_polar_fill(stored[0], stored[size], member.planes[0].band, valid)
+    for position, (values, plane) in enumerate(zip(stored, member.planes)):
+        band, unit = plane.band, plane.unit
         low, high = values.min(), values.max()  # NaN if any is; most windows need no closer look
-        for fill in np.array(list(fills), np.float32):
-            if not (fill < low or fill > high or np.isnan(fill)):
-                valid &= values != fill
+        for first, last in np.array(_own_fills(plane, single_look, position < size and not single_look), np.float32):
+            if not (last < low or first > high or np.isnan(first)):
+                valid &= (values < first) | (values > last)
         if (band.scale, band.offset) != (1, 0):
             values *= np.float32(band.scale)
-            values += np.float32(0 if imaginary else band.offset)
+            values += np.float32(0 if plane.imaginary else band.offset)
             low, high = values.min(), values.max()
         limit = _LIMITS["amplitude" if single_look else unit]
         floor = _LOWEST_DB if unit == "db" else -limit
         if not (floor < low and high < limit):
             valid &= (floor < values) & (values < limit)
+        if plane.negated:
+            np.negative(values, out=values)
         if unit == "amplitude":
             values *= np.abs(values)  # a negative fill stays negative
         elif unit == "db":
             np.exp(values * np.float32(np.log(10) / 10), out=values)
 
 
+def is_declared_fill(values: np.ndarray, band: Band) -> np.ndarray:
+    """Where stored values are not numbers, or are the nodata of their band or layer."""
+    fill = ~(np.abs(values) < LARGEST_POWER) | (values == COMMON_FILL)
+    for first, last in np.array(_declared(band), np.float32):
+        fill |= (first <= values) & (values <= last)
+    return fill
+
+
+def read_bands(bands: Sequence[Band], window: Window) -> np.ndarray:
+    """Bands that are no backscatter, with their scale and offset applied, and NaN at their fill."""
+    stored = np.empty((len(bands), *window.shape), np.float32)
+    with np.errstate(all="ignore"):
+        read_planes([Plane(band, Label("", ())) for band in bands], window, stored)
+        for values, band in zip(stored, bands):
+            values[is_declared_fill(values, band)] = np.nan
+            values *= np.float32(band.scale)
+            values += np.float32(band.offset)
+    return stored
+
+
 def read_mask(band: Band, window: Window) -> np.ndarray:
     values = np.empty((1, *window.shape), np.float32)
     band.raster.read([band.number], window, values)
+    if band.valid_codes:
+        return np.isin(values[0], band.valid_codes)
     return (values[0] > 0) if band.nodata is None else (values[0] > 0) & (values[0] != band.nodata)
+
+
+def _declared(band: Band) -> list[tuple[float, float]]:
+    return [*band.hidden, *([] if band.nodata is None else [(band.nodata, band.nodata)])]
+
+
+def _shared_fills(member: Member, single_look: bool) -> list[float]:
+    """Values that are fill where every channel has them. In one channel alone they may be measurements."""
+    first = member.planes[0]
+    fills = [] if member.fill is None else [member.fill]
+    if first.unit == "db":
+        fills += [0.0, *(_COMMON_DECIBEL_FILLS if first.band.scale == 1 else ())]
+    return [*fills, COMMON_FILL] if single_look else fills
+
+
+def _own_fills(plane: Plane, single_look: bool, is_power: bool) -> list[tuple[float, float]]:
+    """The ranges of stored values that spoil a pixel even in this one plane."""
+    ranges = [] if plane.imaginary else [(a, b) for a, b in _declared(plane.band) if a == b or is_power]
+    # A declared 0 is still data in one linear element: the span decides.
+    ranges = [limits for limits in ranges if limits != (0, 0) or plane.unit == "db"]
+    return ranges if single_look else [*ranges, (COMMON_FILL, COMMON_FILL)]
+
+
+def _clear_polar_fill(real: np.ndarray, imaginary: np.ndarray, band: Band, valid: np.ndarray) -> None:
+    """BIOMASS's VRT makes complex values of amplitudes and phases, and does the same to the fill of both."""
+    fill = band.nodata if band.nodata and np.isfinite(band.nodata) else COMMON_FILL
+    value, tolerance = fill * np.exp(1j * fill), abs(fill) * 1e-6
+    if (close := np.abs(real - np.float32(value.real)) < tolerance).any():
+        valid &= ~(close & (np.abs(imaginary - np.float32(value.imag)) < tolerance))

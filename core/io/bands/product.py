@@ -8,11 +8,18 @@ from typing import Protocol
 
 import numpy as np
 
+from ...errors import InputError
 from ..rasters.grid import Grid
 from ..rasters.window import Window
 
 MASK_NAME = "mask_valid_pixels"
 CHANNELS_KEY = "POLSAR_CHANNELS"  # raster metadata: the channels of C11 and C22
+MAX_BANDS = 1024  # over 100 dates of T3, or 500 of VV and VH
+
+
+def check_band_count(name: str, count: int) -> None:
+    if count > MAX_BANDS:
+        raise InputError(f"{name} has {count:,} bands, over the limit of {MAX_BANDS:,}: keep fewer dates or bands.")
 
 
 class Raster(Protocol):
@@ -36,6 +43,11 @@ class Band:
     unit: str = ""
     source: str = ""  # what a VRT can link to, if anything
     source_band: int = 1
+    dtype: str = ""  # numpy's name for the stored type, where it is known
+    hidden: tuple[tuple[float, float], ...] = ()  # further ranges of stored values that are no data
+    valid_codes: tuple[int, ...] = ()  # of a mask; without them, any value above 0 is valid
+    is_colour: bool = False  # bytes of red, green or blue, or the numbers of a palette
+    is_computed: bool = False  # its values are not those that a layer of the file shows
 
 
 @dataclass
@@ -46,6 +58,7 @@ class Product:
     files: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     channels: str = ""
+    date: str = ""  # of the acquisition, where a header gives it
     unopened: list[str] = field(default_factory=list)  # further bands, of no use here
     map_grid: Grid | None = None  # the product's own georeferencing, if the chosen file lacks it
 

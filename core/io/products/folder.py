@@ -1,21 +1,29 @@
-"""Folders with one file for each element, as PolSARpro and polsartools write them."""
+"""Folders with one file for each element, as PolSARpro, polsartools, OPERA, HyP3 and JAXA write them."""
 
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from pathlib import PurePath
 
 from ...errors import InputError
-from ..bands.names import parse_name
-from ..bands.product import MASK_NAME, Product
-from ..rasters.gdal_access import list_folder, read_text
+from ..bands.conventions import mask_file
+from ..bands.names import parse_angle, parse_name
+from ..bands.product import MASK_NAME, Product, check_band_count
+from ..rasters.gdal_access import file_size, list_folder, read_text
 from ..rasters.grid import Grid
 from .gdal_raster import open_raster
 from .join import join, named
 from .raw import open_raw
 
 CONFIG = "config.txt"
-EXTENSIONS = (".bin", ".img", ".tif", ".tiff")  # in order of preference
+EXTENSIONS = (".bin", ".img", ".tif", ".tiff", ".dat", ".vrt", "")  # in order of preference
+
+
+def split_extension(file: str) -> tuple[str, str]:
+    """The stem, and the extension in lower case. The end of a name such as IMG-HH-ALPSRP0123-H1.5_UA is none."""
+    found = re.fullmatch(r"(.+)(\.[a-z][a-z0-9]{1,4})", file, re.IGNORECASE)
+    return (found[1], found[2].lower()) if found else (file, "")
 
 
 def parse_config(text: str, path: str) -> Grid:
@@ -32,40 +40,90 @@ def parse_config(text: str, path: str) -> Grid:
 
 def element_files(folder: str, extension: str) -> dict[str, str]:
     """The member of a stack to which each polarimetric file with this extension belongs."""
-    paths = [path for path in map(PurePath, list_folder(folder)) if path.suffix.lower() == extension]
-    labels = {path.name: parse_name(path.stem) or parse_name(path.stem, is_complex=True) for path in paths}
-    return {file: label.member for file, label in labels.items() if label}
+    stems = _stems(list_folder(folder), extension)
+    labels = {file: parse_name(stem) or parse_name(stem, is_complex=True) for file, stem in stems.items()}
+    return {file: label.member for file, label in labels.items() if label and file_size(folder + file) is not None}
+
+
+def scene_files(folder: str) -> dict[str, str]:
+    """`element_files` for the best extension that the folder has."""
+    return next(filter(None, (element_files(folder, extension) for extension in EXTENSIONS)), {})
 
 
 def open_folder(folder: str, chosen: str = "") -> Product:
     """`folder` ends in a separator, or is empty. With a `chosen` element file, only its own scene is read."""
     listing = list_folder(folder)
-    extensions = [PurePath(chosen).suffix.lower()] if chosen else EXTENSIONS
-    members = next(filter(None, (element_files(folder, extension) for extension in extensions)), {})
-    files = [file for file, member in members.items() if not chosen or member == members[chosen]]
-    masks = [file for file in listing if file.lower() in (MASK_NAME + extension for extension in EXTENSIONS)]
-    parts = {file: _open_element(folder, file, listing) for file in (files + masks[:1] if files else [])}
+    if chosen not in listing:  # some file systems ignore case
+        chosen = next((file for file in listing if file.lower() == chosen.lower()), chosen)
+    members = element_files(folder, split_extension(chosen)[1]) if chosen else scene_files(folder)
+    files = [file for file, member in members.items() if not chosen or member == members.get(chosen)]
     name = "/".join(PurePath(folder + chosen).parts[-3:])  # the folder's own name is often just T3
+    check_band_count(name, len(files))
+    parts = {}
+    for file in files:
+        part = _open_element(folder, file, listing)
+        if (
+            sum(bool(parse_name(band.name, is_complex=True)) for band in part.bands) > 1
+            and len(set(members.values())) == 1
+        ):
+            return part  # GDAL has opened the whole product through one of its files
+        parts[file] = named(part, split_extension(file)[0])
+    if parts:
+        parts |= _masks(folder, files, listing)
+        parts |= _angles(folder, {members[file] for file in files}, parts, listing)
     product = join(name, list(parts.values()), [folder + file for file in listing if file.lower() == CONFIG])
-    product.unopened = [file for file in listing if PurePath(file).suffix.lower() in EXTENSIONS and file not in parts]
-    is_layer = chosen and parts[chosen].bands[0].source
+    rasters = [file for file in listing if split_extension(file)[1] in EXTENSIONS and file_size(folder + file)]
+    product.unopened = [file for file in rasters if file not in parts]
+    is_layer = chosen and (not chosen.lower().endswith(".bin") or has_header(chosen, listing))
     return product.drawn_on(parts[chosen].grid) if is_layer else product
-
-
-def _open_element(folder: str, file: str, listing: list[str]) -> Product:
-    path, stem = folder + file, PurePath(file).stem
-    name = MASK_NAME if stem.lower() == MASK_NAME else stem
-    present = {other.lower(): other for other in listing}
-    if not file.lower().endswith(".bin") or has_header(file, listing):
-        return named(open_raster(path), name)
-    if CONFIG not in present:
-        raise InputError(f"{path} has neither a .hdr nor a {CONFIG} beside it to give its size: restore one of them.")
-    config = folder + present[CONFIG]
-    grid = parse_config(read_text(config), config)
-    is_complex = re.fullmatch(r"s[12][12]", stem.lower())
-    return open_raw(path, name, grid, "<c8" if is_complex else "<f4")
 
 
 def has_header(file: str, listing: list[str]) -> bool:
     headers = {f"{base}.hdr".lower() for base in (file, PurePath(file).stem)}
     return any(other.lower() in headers for other in listing)
+
+
+def _stems(listing: list[str], extension: str) -> dict[str, str]:
+    return {file: stem for file in listing for stem, own in [split_extension(file)] if own == extension}
+
+
+def _masks(folder: str, files: list[str], listing: list[str]) -> dict[str, Product]:
+    """PolSARpro's mask of valid pixels, and the layover and shadow masks of known products."""
+    plain = [file for file in listing if file.lower() in (MASK_NAME + extension for extension in EXTENSIONS)]
+    codes = dict.fromkeys(plain[:1], ()) | dict(filter(None, map(mask_file, files)))
+    masks = {}
+    for file in (file for file in codes if file in listing):
+        part = _open_element(folder, file, listing)
+        # A VRT cannot link to a mask of codes.
+        source = "" if codes[file] else part.bands[0].source
+        masks[file] = replace(
+            part, bands=[replace(part.bands[0], name=MASK_NAME, valid_codes=codes[file], source=source)]
+        )
+    return masks
+
+
+def _angles(folder: str, members: set[str], parts: dict[str, Product], listing: list[str]) -> dict[str, Product]:
+    """The incidence angles that lie on the scene's grid, and whose names add nothing to the name of a member."""
+    first = next(iter(parts))
+    words = [{"", *member.split("_")} for member in members]
+    angles = {}
+    for file, stem in _stems(listing, split_extension(first)[1]).items():
+        label = parse_angle(stem)
+        if label and file_size(folder + file) and any(set(label.member.split("_")) <= own for own in words):
+            part = _open_element(folder, file, listing)
+            if len(part.bands) == 1 and part.grid.matches(parts[first].grid):
+                angles[file] = named(part, stem)
+    return angles
+
+
+def _open_element(folder: str, file: str, listing: list[str]) -> Product:
+    path, (stem, extension) = folder + file, split_extension(file)
+    present = {other.lower(): other for other in listing}
+    if extension != ".bin" or has_header(file, listing):
+        return open_raster(path)
+    if CONFIG not in present:
+        raise InputError(f"{path} has neither a .hdr nor a {CONFIG} beside it to give its size: restore one of them.")
+    config = folder + present[CONFIG]
+    grid = parse_config(read_text(config), config)
+    is_complex = re.fullmatch(r"s[12][12]", stem.lower())
+    return open_raw(path, stem, grid, "<c8" if is_complex else "<f4")

@@ -4,18 +4,33 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
-from ..bands.product import CHANNELS_KEY, MASK_NAME, Band, Product
-from ..rasters.gdal_access import HDF5_LOCK, file_size, has_thread_options, reading, required
+from ..bands.names import parse_name
+from ..bands.product import CHANNELS_KEY, MASK_NAME, Band, Product, Raster, check_band_count
+from ..rasters.gdal_access import (
+    HDF5_LOCK,
+    file_size,
+    has_osgeo,
+    has_thread_options,
+    open_dataset,
+    reading,
+    required,
+    split_options,
+)
 from ..rasters.grid import Grid
 from ..rasters.window import Window
+from .rasterio_raster import open_with_rasterio
 from .raw import check_length
+from .snap_header import with_snap_names
+from .unpacked import is_compressed_archive, unpacked_if_slow
+from .vrt_names import with_source_names
 
 _READ_OPTIONS = {
     # Fetch only the wanted part of each row of an uncompressed file, past the block cache.
@@ -59,10 +74,10 @@ class GdalRaster:
         try:
             dataset = self._idle.pop()
         except IndexError:
-            dataset = required(gdal.Open(self._source))
+            dataset = open_dataset(gdal, self._source)
         cached = gdal.GetCacheUsed()
         area = window.left, window.top, window.shape[1], window.shape[0]
-        if len(numbers) > 1 and dataset.GetMetadataItem("INTERLEAVE", "IMAGE_STRUCTURE") == "PIXEL":
+        if len(numbers) > 1 and _is_interleaved(dataset):
             _read_interleaved(dataset, numbers, window, out)
         elif len(numbers) > 1:
             required(dataset.ReadAsArray(*area, buf_obj=out, band_list=list(numbers)))
@@ -90,34 +105,49 @@ def _read_interleaved(dataset: Any, numbers: Sequence[int], window: Window, out:
 
 
 def open_raster(source: str, name: str | None = None) -> Product:
-    """The bands of one GDAL dataset. It holds no handle until it is read."""
+    """The bands of one raster, under the best names that it or its sources give. No file stays open."""
+    path = split_options(source)[0]
+    product = _open_with_osgeo(source) if has_osgeo() else open_with_rasterio(source)
+    if file_size(path) and not any(parse_name(band.name, is_complex=True) for band in product.bands):
+        product = with_snap_names(product, path)
+    return replace(product, name=name or PurePath(path).name)
+
+
+def _open_with_osgeo(source: str) -> Product:
     with reading(source) as gdal:
-        dataset = required(gdal.Open(source))
-        files = dataset.GetFileList() or []
-        blocks = []
-        for stored in _stored_datasets(gdal, dataset):
-            _check_length(gdal, stored)
-            blocks.append(_decoded_block(stored))
-        grid = Grid.of_dataset(dataset)
+        dataset = open_dataset(gdal, source)
+        check_band_count(source, dataset.RasterCount)
+        grid, files = Grid.of_dataset(dataset), _file_list(gdal, dataset)
         if not grid.is_georeferenced and dataset.GetMetadata("RPC"):
             raise InputError(f"{source} is georeferenced by RPCs only: warp it to a map grid first.")
-        is_hdf5 = any(re.search(r"^HDF5:|\.h5$", file) for file in (source, *files))
-        shares_sources = dataset.GetDriver().ShortName == "VRT" and not has_thread_options(gdal)
-        raster = GdalRaster(source, max(blocks), dataset.RasterCount, is_hdf5 or shares_sources)
-        opened = [dataset.GetRasterBand(number) for number in range(1, dataset.RasterCount + 1)]
-        links = [_linked_file(band) for band in opened]
-        names = links if len(set(links)) == len(links) else [""] * len(links)
-        bands = [_describe(gdal, band, link, raster, source) for band, link in zip(opened, names)]
+        raster = _raster(gdal, dataset, source, files)
+        bands = [_describe(gdal, dataset.GetRasterBand(n + 1), raster, source) for n in range(dataset.RasterCount)]
+        if dataset.GetDriver().ShortName == "VRT":
+            bands = with_source_names(bands, dataset.GetMetadata("xml:VRT")[0], split_options(source)[0], open_raster)
         if bands and dataset.GetRasterBand(1).GetMaskFlags() == gdal.GMF_PER_DATASET:
-            bands.append(Band(MASK_NAME, raster, 0, source=source))
-        channels = dataset.GetMetadataItem(CHANNELS_KEY) or ""
-    return Product(name or PurePath(source).name, grid, bands, files, channels=channels)
+            bands.append(Band(MASK_NAME, raster, 0, source=bands[0].source))
+        return Product(source, grid, bands, files, channels=dataset.GetMetadataItem(CHANNELS_KEY) or "")
 
 
-def _describe(gdal: Any, band: Any, link: str, raster: GdalRaster, source: str) -> Band:
-    number = band.GetBand()
-    names = [band.GetDescription(), *map(band.GetMetadataItem, _CHANNEL_KEYS), link, f"band {number}"]
-    is_alpha = band.GetColorInterpretation() == gdal.GCI_AlphaBand and not band.GetDescription()
+def _raster(gdal: Any, dataset: Any, source: str, files: list[str]) -> Raster:
+    blocks, is_interleaved = [], False
+    for stored in _stored_datasets(gdal, dataset):
+        _check_length(gdal, stored)
+        blocks.append(_decoded_block(stored))
+        is_interleaved |= _is_interleaved(stored)
+    is_hdf5 = any(re.search(r"^HDF5:|\.h5$", file) for file in (source, *files))
+    shares_sources = dataset.GetDriver().ShortName == "VRT" and not has_thread_options(gdal)
+    raster = GdalRaster(source, max(blocks), dataset.RasterCount, is_hdf5 or shares_sources)
+    kinds = [_dtype(dataset.GetRasterBand(number + 1)) for number in range(dataset.RasterCount)]
+    extent, is_archived = Grid.of_dataset(dataset).window, any(map(is_compressed_archive, files))
+    return unpacked_if_slow(raster, extent, max(blocks), kinds, is_interleaved, is_archived)
+
+
+def _describe(gdal: Any, band: Any, raster: Raster, source: str) -> Band:
+    number, colour = band.GetBand(), band.GetColorInterpretation()
+    names = [band.GetDescription(), *map(band.GetMetadataItem, _CHANNEL_KEYS), f"band {number}"]
+    is_alpha = colour == gdal.GCI_AlphaBand and band.GetDescription() in ("", "valid")
+    colours = gdal.GCI_RedBand, gdal.GCI_GreenBand, gdal.GCI_BlueBand, gdal.GCI_PaletteIndex
     return Band(
         MASK_NAME if is_alpha else next(filter(None, names)),
         raster,
@@ -127,22 +157,39 @@ def _describe(gdal: Any, band: Any, link: str, raster: GdalRaster, source: str) 
         band.GetScale() or 1.0,
         band.GetOffset() or 0.0,
         band.GetUnitType() or "",
-        source,
+        "" if split_options(source)[1] else split_options(source)[0],  # a plain link would lose the open options
         number,
+        _dtype(band),
+        is_colour=band.DataType == gdal.GDT_Byte and colour in colours,
     )
 
 
-def _linked_file(band: Any) -> str:
-    """A VRT that stacks single files, as QGIS builds it, has no band names but those of the files."""
-    source = (band.GetMetadata("vrt_sources") or {}).get("source_0", "")
-    found = re.search(r">([^<>]*)</SourceFilename>", source)
-    return found[1] if found else ""
+def _dtype(band: Any) -> str:
+    from osgeo import gdal_array
+
+    return np.dtype(gdal_array.GDALTypeCodeToNumericTypeCode(band.DataType)).name
+
+
+def _is_interleaved(dataset: Any) -> bool:
+    return bool(dataset.GetMetadataItem("INTERLEAVE", "IMAGE_STRUCTURE") == "PIXEL")
+
+
+def _file_list(gdal: Any, dataset: Any) -> list[str]:
+    """Listing the files opens the overviews, which are never read here and so may be damaged."""
+    gdal.PushErrorHandler("CPLQuietErrorHandler")
+    try:
+        with suppress(RuntimeError):  # with GDAL's exceptions on; it does not try them twice
+            dataset.GetFileList()
+    finally:
+        gdal.PopErrorHandler()
+    return dataset.GetFileList() or []
 
 
 def _stored_datasets(gdal: Any, dataset: Any) -> Iterator[Any]:
     """The ENVI files and GeoTIFFs behind a VRT, or else the dataset itself."""
-    files = (dataset.GetFileList() or ()) if dataset.GetDriver().ShortName == "VRT" else ()
-    known = [file for file in files if file_size(file) and gdal.IdentifyDriverEx(file, allowed_drivers=_DIRECT)]
+    files = _file_list(gdal, dataset) if dataset.GetDriver().ShortName == "VRT" else ()
+    files = [file for file in files if file_size(file) and not file.lower().endswith((".ovr", ".msk"))]
+    known = [file for file in files if gdal.IdentifyDriverEx(file, allowed_drivers=_DIRECT)]
     return (required(gdal.Open(file)) for file in known) if known else iter([dataset])
 
 

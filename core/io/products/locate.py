@@ -7,22 +7,59 @@ import re
 from pathlib import Path, PurePath
 
 from ...errors import InputError
-from ..bands.layouts import LAYOUTS
 from ..bands.names import parse_name
 from ..bands.product import MASK_NAME, Product
-from ..rasters.gdal_access import beside, file_size, list_folder, reading, required
+from ..rasters.gdal_access import beside, file_size, list_folder, reading, required, split_options
 from ..rasters.grid import Grid
-from . import folder, radarsat2, uavsar
+from . import folder, radarsat2, sentinel1, uavsar
 from .gdal_raster import open_raster
 from .join import join, named
 from .nisar import open_nisar
-from .snap import open_dimap, with_snap_names
+from .snap import open_dimap
 
 _SUBDATASET = re.compile(r'(HDF5|NETCDF):(?:"(.+)"|((?:[a-z]:)?[^:]+)):(.+)', re.IGNORECASE)
+_SENTINEL_1_SUBDATASET = re.compile(r"SENTINEL1_(?:CALIB:\w+|DS):(.+?)(?::\w+)+")
 _HDF5 = (".h5", ".hdf5", ".he5")
+_ARCHIVES = {".zip": "/vsizip/", ".tar": "/vsitar/", ".tar.gz": "/vsitar/", ".tgz": "/vsitar/"}
 
 
 def open_product(source: str) -> Product:
+    """`source` is a path, or the source of a layer."""
+    path, options = split_options(source)
+    if not options:
+        return _open_source(path)
+    layer = open_raster(source)  # the options can change its size and its place
+    if sum(band.name != MASK_NAME for band in layer.bands) > 1 and not sentinel1.safe_folder_of(path):
+        return layer
+    product = _open_source(path)
+    return product.drawn_on(layer.grid) if product.grid.window == layer.grid.window else layer
+
+
+def products_in(path: str) -> list[str]:
+    """The products in a folder, each as something that `open_product` takes. Anything else is its own only product."""
+    listing, directory = list_folder(path), path.rstrip("/") + "/"
+    if not listing or _dimap_of(directory) or sentinel1.is_safe(directory) or radarsat2.HEADER in listing:
+        return [path]
+    elements = folder.scene_files(directory)
+    found = list({member: directory + file for file, member in reversed(elements.items())}.values())[::-1]
+    if any(label and label.family in "TC" for label in map(parse_name, elements)) and folder.CONFIG in listing:
+        return [path]  # the other files of a PolSARpro folder are its by-products
+    for file in listing:
+        stem, extension = folder.split_extension(file)
+        if file_size(directory + file) is None:
+            found += [] if extension == ".data" or not list_folder(directory + file) else products_in(directory + file)
+        elif file.lower().endswith((".dim", ".ann", *_HDF5, *_ARCHIVES)):
+            is_unpacked = any(other in listing for other in (stem, f"{stem}.SAFE"))
+            found += [directory + file] * (not is_unpacked)
+        elif extension in (".tif", ".tiff", ".vrt", ".nc") and not elements:
+            found.append(directory + file)
+    return found
+
+
+def _open_source(source: str) -> Product:
+    if found := _SENTINEL_1_SUBDATASET.fullmatch(source):
+        manifest = found[1] if found[1].endswith(sentinel1.MANIFEST) else f"{found[1]}/{sentinel1.MANIFEST}"
+        return _as_drawn(_open_source(manifest), source)
     if source.startswith(radarsat2.CALIBRATED):
         calibration, _, path = source.removeprefix(radarsat2.CALIBRATED).partition(":")
         return radarsat2.open_radarsat2(_absolute(path), calibration.upper())
@@ -31,7 +68,7 @@ def open_product(source: str) -> Product:
     path = _absolute(source)
     if file_size(path) is not None:
         return _open_file(path)
-    if list_folder(path):
+    if path and list_folder(path):
         return _open_directory(path.rstrip("/") + "/")
     if re.match(r"\w\w+:|<|/vsi", source):  # one of GDAL's other kinds of source
         return open_raster(source)
@@ -44,22 +81,28 @@ def _absolute(path: str) -> str:
 
 
 def _open_directory(path: str) -> Product:
-    listing = list_folder(path)
     if dimap := _dimap_of(path):
         return open_dimap(dimap)
     if radarsat2.is_radarsat2(path + radarsat2.HEADER):
         return radarsat2.open_radarsat2(path + radarsat2.HEADER)
-    products = [file for file in listing if file.lower().endswith((".dim", ".ann", *_HDF5)) or file in LAYOUTS]
-    if not products or any(folder.element_files(path, extension) for extension in folder.EXTENSIONS):
-        return folder.open_folder(path)
+    if sentinel1.is_safe(path):
+        return sentinel1.open_safe(path)
+    products = [] if folder.scene_files(path) else products_in(path)
+    # Of T3 and C3 side by side, or of several dates, none is the obvious one.
     if len(products) > 1:
-        raise InputError(f"{path} holds several products ({', '.join(products)}): choose one of them.")
-    return open_product(path + products[0])
+        names = ", ".join(product.removeprefix(path) for product in products[:5]) + ", ..." * (len(products) > 5)
+        raise InputError(
+            f"{path} holds several rasters or products ({names}): choose one, or stack their dates with polsar:stack."
+        )
+    return open_product(products[0]) if products and products != [path] else folder.open_folder(path)
 
 
 def _open_file(path: str) -> Product:
     name, directory = PurePath(path), beside(path, "")
     extension = name.suffix.lower()
+    if safe := sentinel1.safe_folder_of(path):
+        product = sentinel1.open_safe(safe)
+        return product if extension == ".xml" else _as_drawn(product, path)
     if extension == ".hdr":
         return _open_file(_described_by(path))
     if extension == ".dim":
@@ -72,9 +115,10 @@ def _open_file(path: str) -> Product:
         return uavsar.open_uavsar(annotation, path)
     if extension in _HDF5 and (nisar := open_nisar(path)):
         return nisar
-    if extension == ".zip" and not path.startswith("/vsi"):
-        return _open_archive(f"/vsizip/{path}/")
-    if (extension == ".xml" or name.name.startswith("imagery_")) and radarsat2.is_radarsat2(
+    for ending, scheme in _ARCHIVES.items():
+        if path.lower().endswith(ending) and not path.startswith("/vsi"):
+            return _open_archive(path, scheme)
+    if (extension == ".xml" or name.name.lower().startswith("imagery_")) and radarsat2.is_radarsat2(
         directory + radarsat2.HEADER
     ):
         product = radarsat2.open_radarsat2(directory + radarsat2.HEADER)
@@ -87,7 +131,7 @@ def _open_file(path: str) -> Product:
 def _open_raster_file(path: str) -> Product:
     """A raster that holds all the bands, or else one element with the others beside it."""
     name, directory = PurePath(path), beside(path, "")
-    is_element = parse_name(name.stem, is_complex=True) is not None
+    is_element = parse_name(folder.split_extension(name.name)[0], is_complex=True) is not None
     if is_element and name.suffix.lower() == ".bin" and not _has_header(path):
         return folder.open_folder(directory, name.name)
     if name.suffix.lower()[1:] in uavsar.KINDS and is_element and not _has_header(path):
@@ -98,7 +142,16 @@ def _open_raster_file(path: str) -> Product:
         return _open_variables(path, "")
     if is_element and len(values) == 1:
         return folder.open_folder(directory, name.name)
-    return product if any(parse_name(band.name, True) for band in values) else with_snap_names(product, path)
+    return product
+
+
+def _as_drawn(product: Product, source: str) -> Product:
+    """The product where QGIS draws `source`, if that is a layer of its size."""
+    try:
+        drawn = open_raster(source).grid
+    except InputError:
+        return product
+    return product.drawn_on(drawn) if drawn.window == product.grid.window and drawn.is_georeferenced else product
 
 
 def _open_subdataset(driver: str, path: str, inside: str) -> Product:
@@ -134,9 +187,12 @@ def _open_variables(path: str, inside: str) -> Product:
     return product
 
 
-def _open_archive(path: str) -> Product:
-    listing = list_folder(path)
-    return open_product(path + listing[0] if len(listing) == 1 else path)
+def _open_archive(path: str, scheme: str) -> Product:
+    inside = f"{scheme}{path}/"
+    listing = list_folder(inside)
+    if not listing:
+        raise InputError(f"Cannot read {path} as an archive: download it again, or unpack it.")
+    return open_product(inside + listing[0] if len(listing) == 1 else inside)
 
 
 def _dimap_of(directory: str) -> str | None:

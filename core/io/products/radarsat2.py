@@ -1,15 +1,18 @@
-"""RADARSAT-2 products, calibrated by GDAL's driver."""
+"""RADARSAT-2 products, calibrated by their own look-up tables."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import PurePath
 
+import numpy as np
+
 from ...errors import InputError
 from ..bands.product import Product
-from ..rasters.gdal_access import beside, file_size, read_bytes, read_text
-from ..xml_tree import parse_xml
+from ..rasters.gdal_access import beside, file_size, read_bytes
+from .computed import calibrated_band
 from .gdal_raster import open_raster
+from .headers import numbers, read_xml, text
 
 HEADER = "product.xml"
 CALIBRATED = "RADARSAT_2_CALIB:"
@@ -21,17 +24,36 @@ def is_radarsat2(header: str) -> bool:
 
 
 def open_radarsat2(path: str, calibration: str = "SIGMA0") -> Product:
-    header = parse_xml(read_text(path), path)
-    images = [element.text.strip() for element in header.find_all("fullResolutionImageData")]
-    tables = {e.attributes.get("incidenceAngleCorrection"): e.text.strip() for e in header.find_all("lookupTable")}
-    parts, is_calibrated = [*images, *tables.values()], _TABLES.get(calibration) in tables
+    header = read_xml(path)
+    images = [(element.text or "").strip() for element in header.iterfind(".//{*}fullResolutionImageData")]
+    tables = {e.get("incidenceAngleCorrection"): (e.text or "").strip() for e in header.iterfind(".//{*}lookupTable")}
+    parts, table = [*images, *tables.values()], tables.get(_TABLES.get(calibration, ""))
     # GDAL would skip a missing channel without a word.
     if missing := [file for file in parts if file_size(beside(path, file)) is None]:
         raise InputError(f"{path} lacks {', '.join(missing)}: unpack the whole product.")
     name = "/".join(PurePath(path).parts[-2:])
-    product = open_raster(f"{CALIBRATED}{calibration if is_calibrated else 'UNCALIB'}:{path}", name)
-    product.bands = [replace(band, unit="power" if is_calibrated else "amplitude") for band in product.bands]
+    product = open_raster(f"{CALIBRATED}UNCALIB:{path}", name)
+    if not table:
+        product.bands = [replace(band, unit="amplitude") for band in product.bands]
+    elif product.bands[0].dtype == "uint8":  # GDAL's calibration scrambles bytes in strips of several rows
+        _calibrate(product, beside(path, table))
+    else:
+        product = open_raster(f"{CALIBRATED}{calibration}:{path}", name)
+        product.bands = [replace(band, unit="power", is_computed=True) for band in product.bands]
     product.files += [path, *(beside(path, file) for file in parts)]
-    state = f"calibrated to {_TABLES[calibration].lower()}" if is_calibrated else "read without calibration"
+    product.date = text(header, "rawDataStartTime")
+    state = f"calibrated to {_TABLES[calibration].lower()}" if table else "read without calibration"
     product.notes.append(f"{name} is {state}.")
     return product
+
+
+def _calibrate(product: Product, path: str) -> None:
+    """A detected pixel's power is (DN^2 + offset) / gain, with a gain for each column."""
+    table = read_xml(path)
+    offset, gains = (numbers(table, name, path).astype(np.float32) for name in ("offset", "gains"))
+    if len(gains) < product.grid.width:
+        raise InputError(f"{path} has {len(gains)} gains for {product.grid.width} columns: unpack the product again.")
+    product.bands = [
+        calibrated_band(band.name, band, lambda squares, part: (squares + offset[0]) / gains[part.left : part.right])
+        for band in product.bands
+    ]

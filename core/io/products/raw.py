@@ -1,17 +1,20 @@
-"""Files of bare samples, whose size is recorded elsewhere."""
+"""Files with no header. GDAL could read them only through a raw VRT, and 3.12 refuses one outside their folder."""
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
 from ..bands.product import Band, Product
-from ..rasters.gdal_access import file_size
+from ..rasters.gdal_access import file_size, is_virtual, reading, required
 from ..rasters.grid import Grid, check_size
 from ..rasters.window import Window
+from .unpacked import UnpackedRaster
 
 _MAPPED_BYTES = 16 << 20
 
@@ -35,10 +38,36 @@ class RawRaster:
         """Each read has released its own mapping."""
 
 
+class _ArchivedRaster:
+    """The same inside an archive, for whole rows. It keeps its handle, since a new one would unzip from the start."""
+
+    def __init__(self, path: str, dtype: str) -> None:
+        self._path, self._dtype = path, np.dtype(dtype)
+        self._handle: Any = None
+        self._lock = threading.Lock()
+
+    def read(self, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
+        row_bytes = window.shape[1] * self._dtype.itemsize
+        with self._lock, reading(self._path) as gdal:
+            self._handle = self._handle or required(gdal.VSIFOpenL(self._path, "rb"))
+            gdal.VSIFSeekL(self._handle, window.top * row_bytes, 0)
+            content = gdal.VSIFReadL(1, window.shape[0] * row_bytes, self._handle) or b""
+            if len(content) != window.shape[0] * row_bytes:
+                raise RuntimeError("it is cut short")
+        out[0] = np.frombuffer(content, self._dtype).reshape(window.shape)
+
+    def close(self) -> None:
+        with self._lock, reading(self._path) as gdal:
+            if self._handle:
+                gdal.VSIFCloseL(self._handle)
+            self._handle = None
+
+
 def open_raw(path: str, name: str, grid: Grid, dtype: str) -> Product:
-    raster = RawRaster(path, grid.width, dtype)
-    check_length(path, grid.height, grid.width, raster.dtype.itemsize)
-    return Product(PurePath(path).name, grid, [Band(name, raster, 1, raster.dtype.kind == "c")], [path])
+    check_length(path, grid.height, grid.width, np.dtype(dtype).itemsize)
+    in_archive = UnpackedRaster(_ArchivedRaster(path, dtype), grid.window, 1) if is_virtual(path) else None
+    band = Band(name, in_archive or RawRaster(path, grid.width, dtype), 1, np.dtype(dtype).kind == "c")
+    return Product(PurePath(path).name, grid, [band], [path])
 
 
 def check_length(path: str, height: int, width: int, pixel_bytes: int, header_bytes: int = 0) -> None:

@@ -26,8 +26,9 @@ def parse_annotation(text: str) -> dict[str, str]:
 
 def find_annotation(path: str) -> str | None:
     """The .ann beside a .grd or .mlc that lists it."""
+    name = PurePath(path).name.lower()
     annotations = (beside(path, file) for file in list_folder(beside(path, "")) if file.lower().endswith(".ann"))
-    return next((ann for ann in annotations if PurePath(path).name in parse_annotation(read_text(ann)).values()), None)
+    return next((ann for ann in annotations if name in parse_annotation(read_text(ann).lower()).values()), None)
 
 
 def open_uavsar(path: str, chosen: str = "") -> Product:

@@ -1,0 +1,104 @@
+"""The dates that names hold, which put the members of a stack in order."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from datetime import date, timedelta
+from typing import NamedTuple
+
+_MONTH_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTHS = [name[:3] for name in _MONTH_NAMES]
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_WORD = rf"(?<![a-z])(?P<word>{'|'.join([*_MONTH_NAMES, *_MONTHS, 'sept'])})(?![a-z])"
+_ANY_YEAR = 2001  # stands in where names give only the month
+# The more complete forms come first. `first` and `second` are the day and the month, in either order.
+_FORMS = [
+    re.compile(rf"(?<!\d){form}(?!\d)")
+    for form in (
+        rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)(?:\d{{4}}|\d{{6}})?",
+        rf"{_YEAR}_(?P<month>\d\d?)_(?P<day>\d\d?)",
+        rf"(?P<day>\d\d?)_?{_WORD}_?{_YEAR}",
+        rf"{_YEAR}_?{_WORD}_?(?P<day>\d\d?)",
+        rf"{_WORD}_?(?P<day>\d\d?)_{_YEAR}",
+        rf"(?P<first>\d\d?)_(?P<second>\d\d?)_{_YEAR}",
+        rf"(?P<first>\d\d)(?P<second>\d\d){_YEAR}",
+        rf"(?P<day>\d\d){_WORD}(?P<short_year>\d\d)",
+        r"(?P<short_year>\d\d)(?P<month>\d\d)(?P<day>\d\d)(?=_[lp]\d{3})",  # UAVSAR
+        rf"{_YEAR}_?(?:doy)?(?P<day_of_year>\d{{3}})",
+        rf"{_YEAR}_?(?P<month>\d\d)",
+        rf"{_YEAR}_?{_WORD}",
+        rf"{_WORD}_?{_YEAR}",
+        rf"(?P<month>\d\d)_{_YEAR}",
+        _YEAR,
+        rf"(?P<day>\d\d?)_?{_WORD}",
+        rf"{_WORD}(?:_?(?P<day>\d\d?))?",
+    )
+]
+
+
+class When(NamedTuple):
+    """A date, of which a name may give only a part. A missing day is the middle of the month."""
+
+    date: date
+    has_year: bool = True
+    has_month: bool = True
+    has_day: bool = True
+
+    def __str__(self) -> str:
+        """A spelling that `dates_in` reads back."""
+        if not self.has_year:
+            return f"{self.date.day:02}" * self.has_day + _MONTHS[self.date.month - 1].capitalize()
+        return self.date.strftime("%Y" + "%m" * self.has_month + "%d" * self.has_day)
+
+
+def dates_in(names: Sequence[str]) -> list[When]:
+    """The date of each name, or none if any lacks one. 03-07-2016 is 3 July, unless another name rules that out."""
+    texts = ["_".join(re.findall(r"[^\W_]+", name.lower())) for name in names]
+    readings = [[_date_in(text, day_first) for text in texts] for day_first in (True, False)]
+    best = max(readings, key=lambda reading: sum(when.has_day for when in reading if when))
+    found = [when for when in best if when]
+    if len(found) < len(names) or len({when.has_year for when in found}) > 1:
+        return []
+    return found if not found or found[0].has_year else _in_one_season(found)
+
+
+def day_numbers(dates: Sequence[When]) -> tuple[int, ...]:
+    """Days since New Year of the first date, or none if the dates do not tell the members apart."""
+    if not dates or not all(when.has_month for when in dates) or len({when.date for when in dates}) < len(dates):
+        return ()
+    return tuple((when.date - date(dates[0].date.year, 1, 1)).days for when in dates)
+
+
+def _date_in(text: str, day_first: bool) -> When | None:
+    for form in _FORMS:
+        for match in form.finditer(text):
+            try:
+                return _when({key: value for key, value in match.groupdict().items() if value}, day_first)
+            except ValueError:  # digits that only look like a date
+                continue
+    return None
+
+
+def _when(parts: dict[str, str], day_first: bool) -> When:
+    if "first" in parts:
+        parts["day"], parts["month"] = (parts["first"], parts["second"])[:: 1 if day_first else -1]
+    if "word" in parts:
+        parts["month"] = str(_MONTHS.index(parts["word"][:3]) + 1)
+    if "short_year" in parts:
+        parts["year"] = "20" + parts["short_year"]
+    year = int(parts.get("year", _ANY_YEAR))
+    if "day_of_year" in parts:
+        found = date(year, 1, 1) + timedelta(int(parts["day_of_year"]) - 1)
+        if found.year != year:
+            raise ValueError("no such day")
+        return When(found)
+    found = date(year, int(parts.get("month", 6)), int(parts.get("day", 15)))
+    return When(found, "year" in parts, "month" in parts, "day" in parts)
+
+
+def _in_one_season(dates: list[When]) -> list[When]:
+    """Months without a year begin after their longest gap, so that November comes before January."""
+    months = sorted({when.date.month for when in dates})
+    _, first = max(zip(months[-1:] + months, months), key=lambda pair: (pair[1] - pair[0]) % 12)
+    return [when._replace(date=when.date.replace(year=_ANY_YEAR + (when.date.month < first))) for when in dates]

@@ -1,0 +1,119 @@
+"""Bring two scenes, or a scene and a saved model, to one form, and refuse a pair that cannot be in the same units."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import InputError
+from ..feedback import Feedback
+from ..polsar.contrast import Levels, halved_log_odds
+from ..polsar.modes import ANONYMOUS, Mode, shared_mode
+from .scene import Scene
+from .survey import survey
+
+_PATCHES = 24
+_SURE = 3.0  # log odds
+_CLEAR_GAP_DB = 2.5
+_MODEL = "the scene that the model was made for"
+
+
+def paired(
+    target: Scene, source: Scene | None, has_target_labels: bool, threads: int | None, feedback: Feedback
+) -> tuple[Scene, Scene]:
+    """Both scenes in the mode that they share. Without a source, both are the target.
+
+    With no labels on the target, nothing else would show that the scenes' units differ, so that is then an error.
+    """
+    mode = shared_mode(source.mode, target.mode) if source else target.mode
+    target, source = target.reduced(mode), source and source.reduced(mode)
+    levellers = [found for scene in (target, source) if scene and (found := list(filter(None, scene.levellers)))]
+    if levellers:
+        mode = replace(mode, angle=round(float(np.median([leveller.trend.centre for leveller in levellers[0]])), 1))
+        target, source = target.reduced(mode), source and source.reduced(mode)
+    for scene in filter(None, (target, source)):
+        describe_reduction(scene, feedback)
+    if source is None:
+        return target, target
+    if mode.channels == ANONYMOUS:
+        feedback.info("Neither scene names its two channels, so they are taken to be the same.")
+    if problem := _mismatch_of_scenes(target, source, threads, feedback):
+        if not has_target_labels:
+            raise InputError(f"{problem} If both are right as they are, give some target polygons.")
+        feedback.warn(problem)
+    return target, source
+
+
+def check_against_model(scene: Scene, signatures: np.ndarray, remembered: np.ndarray) -> None:
+    """Both arrays (n, p) describe blocks: of the scene in the model's mode, and of the model's own scene."""
+    if problem := _mismatch(scene, Levels.of(signatures, scene.mode), None, Levels.of(remembered, scene.mode)):
+        raise InputError(f"{problem} If it is right as it is, train again with it as the target.")
+
+
+def describe_reduction(scene: Scene, feedback: Feedback) -> None:
+    """Log how a scene is read, where that differs from how it is stored."""
+    mode, stored = scene.mode, scene.contents.mode
+    if (mode.channels, mode.coherent) != (stored.channels, stored.coherent):
+        say = feedback.warn if mode.size == 1 else feedback.info
+        say(f"{scene.name} is reduced to what both sides share: {Mode(mode.channels, mode.coherent)}.")
+    if scene.members != scene.contents.members:
+        dates = ", ".join(map(str, scene.dates))
+        feedback.info(f"Dates are paired by time of year, so {scene.name} is read as these: {dates}.")
+    trends = [leveller.trend for leveller in scene.levellers if leveller] if mode.angle is not None else []
+    if trends:
+        slopes = np.mean([trend.mean_slopes for trend in trends], axis=0)
+        changes = ", ".join(f"{channel} {slope:+.2f}" for channel, slope in zip(mode.channels, slopes))
+        feedback.info(f"{scene.name} is levelled to an incidence angle of {mode.angle:g}° (dB per degree: {changes}).")
+
+
+def _mismatch_of_scenes(target: Scene, source: Scene, threads: int | None, feedback: Feedback) -> str:
+    could_differ = target.mode.channels == ANONYMOUS or "intensity" in (target.contents.layout, source.contents.layout)
+    if not could_differ:
+        return ""
+    return _mismatch(target, _levels(target, threads, feedback), source, _levels(source, threads, feedback))
+
+
+def _levels(scene: Scene, threads: int | None, feedback: Feedback) -> Levels:
+    seen = survey(scene, threads, feedback, _PATCHES)
+    steps = []
+    for patch in seen.patches[: _PATCHES // 3]:
+        planes, valid = scene.read(patch)
+        decibels = 10 * np.log10(np.maximum(planes[: scene.mode.size].sum(0), 1e-30))
+        steps.append(np.abs(decibels[:, 3:] - decibels[:, :-3])[valid[:, 3:] & valid[:, :-3]])
+    speckle = np.concatenate(steps)
+    return Levels.of(seen.signatures, scene.mode, float(np.median(speckle)) if speckle.size else None)
+
+
+def _mismatch(scene: Scene, levels: Levels, other: Scene | None, other_levels: Levels) -> str:
+    """A message if the two seem to be in different units or orders. `other` is None for a model's scene."""
+    names = scene.name, other.name if other else _MODEL
+    if scene.mode.channels == ANONYMOUS:
+        gaps = [float(each.channels[0] - each.channels[1]) for each in (levels, other_levels)]
+        if gaps[0] * gaps[1] > 0 or min(map(abs, gaps)) < _CLEAR_GAP_DB:
+            return ""
+        parameters = f"{scene.prefix}CHANNELS and {other.prefix}CHANNELS" if other else "the CHANNELS of training"
+        return (
+            f"C11 less C22 is {gaps[0]:+.0f} dB in {names[0]}, but {gaps[1]:+.0f} dB in {names[1]}, so their "
+            f"channels seem to be in opposite orders: set {parameters}, such as VV,VH and VH,VV."
+        )
+    sides = (scene, names[0], levels), (other, names[1], other_levels)
+    for (flat, flat_name, flat_levels), (steep, steep_name, steep_levels) in (sides, sides[::-1]):
+        cures = [cure for cure in (_cure(flat, is_flat=True), _cure(steep, is_flat=False)) if cure]
+        if cures and halved_log_odds(flat_levels, steep_levels) > _SURE:
+            return (
+                f"In dB, {flat_name} varies only half as much as {steep_name}, as when amplitudes are taken for "
+                f"powers: set {', or '.join(cures)}."
+            )
+    return ""
+
+
+def _cure(scene: Scene | None, is_flat: bool) -> str:
+    """The setting that would double, or halve, a scene's dB."""
+    if scene is None or scene.contents.layout != "intensity" or scene.contents.planes[0].band.is_computed:
+        return ""
+    plane = scene.contents.planes[0]
+    if plane.unit == "db":
+        return f"{scene.prefix}SCALE to {plane.band.scale * (2 if is_flat else 0.5):g}"
+    right = "amplitude" if is_flat else "power"
+    return "" if plane.unit == right else f"{scene.prefix}UNITS to {right}"

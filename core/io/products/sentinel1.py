@@ -1,0 +1,149 @@
+"""Sentinel-1 GRD products in their .SAFE folders, calibrated and without thermal noise.
+
+With DN a stored number, sigma nought is (DN^2 - noise) / A^2. The product's calibration table gives A. Its noise table
+gives a profile in range, which products since March 2018 multiply by a profile in azimuth for each block of a swath.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import numpy as np
+
+from ...errors import InputError
+from ..bands.names import parse_name
+from ..bands.product import Product
+from ..rasters.gdal_access import file_size, list_folder
+from ..rasters.grid import Grid, epsg_wkt
+from ..rasters.window import Window
+from .computed import Table, calibrated_band, table_band
+from .gdal_raster import open_raster
+from .headers import Element, numbers, read_xml, text
+from .join import join
+
+MANIFEST = "manifest.safe"
+_LEAST_POWER = np.float32(1e-5)  # -50 dB, for a pixel that is weaker than the noise; a negative one would be a hole
+_GRD_FILE = re.compile(r"s1.-\w+-grd-", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Calibration:
+    amplitudes: Table
+    range_noise: Table | None
+    azimuth_noise: list[tuple[Window, np.ndarray, np.ndarray]]  # each block, with its rows and their factors
+
+    def __call__(self, squares: np.ndarray, window: Window) -> np.ndarray:
+        if self.range_noise:
+            noise = self.range_noise.over(window)
+            for block, rows, factors in self.azimuth_noise:
+                if not (part := block.clipped(window)).is_empty:
+                    noise[part.within(window)] *= np.interp(np.arange(part.top, part.bottom), rows, factors)[:, None]
+            squares = squares - noise
+        return np.maximum(squares / np.square(self.amplitudes.over(window)), _LEAST_POWER)
+
+
+def is_safe(folder: str) -> bool:
+    """`folder` ends in a separator."""
+    return any(name.lower().startswith("s1") for name in list_folder(folder + "measurement"))
+
+
+def safe_folder_of(path: str) -> str | None:
+    """The folder of the GRD product that a file belongs to, if that has its tables."""
+    found = re.fullmatch(rf"(.*[\\/])(?:{MANIFEST}|(?:measurement|annotation(?:[\\/]calibration)?)[\\/][^\\/]+)", path)
+    if not (found and is_safe(found[1])):
+        return None
+    has_tables = any(map(_GRD_FILE.search, list_folder(found[1] + "annotation/calibration")))
+    return found[1] if has_tables or path.endswith(MANIFEST) else None
+
+
+def open_safe(folder: str) -> Product:
+    name = PurePath(folder).name
+    images = {PurePath(file).stem: file for file in _grd_files(folder + "measurement", (".tif", ".tiff"))}
+    if not images:
+        raise InputError(
+            f"{name} is not a GRD product: download the GRD of this scene. An SLC must first be calibrated, "
+            "debursted and saved as a C2 matrix, in SNAP for instance."
+        )
+    annotated = [PurePath(file).stem for file in _grd_files(folder + "annotation", (".xml",))]
+    if missing := [stem for stem in annotated if stem not in images]:
+        raise InputError(f"{name} lacks measurement/{missing[0]}.tiff: unpack the whole product.")
+    headers = {stem: f"{folder}annotation/{stem}.xml" for stem in annotated}
+    annotations = {stem: read_xml(path) for stem, path in headers.items()}
+    is_denoised = any(text(root, "thermalNoiseCorrectionPerformed") == "true" for root in annotations.values())
+    parts = [_open_channel(folder, file, is_denoised) for file in images.values()]
+    product = join(name, parts, [*headers.values(), folder + MANIFEST])
+    product.date = next(iter(images))
+    product.notes.append(f"{name} is calibrated to sigma nought, and its thermal noise is removed.")
+    for stem in annotated[:1]:
+        _add_geolocation(product, annotations[stem], headers[stem])
+    return product
+
+
+def _grd_files(folder: str, extensions: tuple[str, ...]) -> list[str]:
+    return [file for file in list_folder(folder) if _GRD_FILE.match(file) and file.lower().endswith(extensions)]
+
+
+def _open_channel(folder: str, file: str, is_denoised: bool) -> Product:
+    stem, label = PurePath(file).stem, parse_name(file)
+    tables = [f"annotation/calibration/{kind}-{stem}.xml" for kind in ("calibration", "noise")[: 2 - is_denoised]]
+    if missing := [table for table in tables if file_size(folder + table) is None]:
+        raise InputError(f"{PurePath(folder).name} lacks {missing[0]}: unpack the whole product.")
+    if label is None:
+        raise InputError(f"The name of {file} no longer gives its channel: restore the product's own file names.")
+    paths = [folder + table for table in tables]
+    amplitudes = _table(read_xml(paths[0]), "calibrationVector", "sigmaNought", paths[0])
+    calibration = _Calibration(amplitudes, None, []) if is_denoised else _with_noise(amplitudes, paths[1])
+    part = open_raster(f"{folder}measurement/{file}")
+    part.bands = [calibrated_band(f"Sigma0_{label.element[0]}", part.bands[0], calibration)]
+    part.files += paths
+    return part
+
+
+def _with_noise(amplitudes: Table, path: str) -> _Calibration:
+    root = read_xml(path)
+    if root.find(".//{*}noiseRangeVector") is None:  # before March 2018
+        return _Calibration(amplitudes, _table(root, "noiseVector", "noiseLut", path), [])
+    blocks = []
+    for vector in root.iterfind(".//{*}noiseAzimuthVector"):
+        edges = "firstAzimuthLine", "firstRangeSample", "lastAzimuthLine", "lastRangeSample"
+        top, left, bottom, right = (int(numbers(vector, edge, path)[0]) for edge in edges)
+        blocks.append((Window(top, left, bottom + 1, right + 1), *_profile(vector, "line", "noiseAzimuthLut", path)))
+    return _Calibration(amplitudes, _table(root, "noiseRangeVector", "noiseRangeLut", path), blocks)
+
+
+def _table(root: Element, vector_name: str, value_name: str, path: str) -> Table:
+    by_row = {
+        numbers(vector, "line", path)[0]: _profile(vector, "pixel", value_name, path)
+        for vector in root.iterfind(f".//{{*}}{vector_name}")
+    }
+    if not by_row:
+        raise InputError(f"{path} has no {vector_name}: download the product again.")
+    rows = sorted(by_row)
+    return Table(np.array(rows), *zip(*(by_row[row] for row in rows)))
+
+
+def _profile(vector: Element, place_name: str, value_name: str, path: str) -> tuple[np.ndarray, np.ndarray]:
+    places, values = numbers(vector, place_name, path), numbers(vector, value_name, path)
+    if len(places) != len(values):
+        raise InputError(f"{path} has {len(values)} {value_name} for {len(places)} places: download it again.")
+    return places, values
+
+
+def _add_geolocation(product: Product, annotation: Element, path: str) -> None:
+    """The incidence angle, and the control points if the images have none."""
+    entries = list(annotation.iterfind(".//{*}geolocationGridPoint"))
+
+    def column(name: str) -> np.ndarray:
+        return np.array([numbers(entry, name, path)[0] for entry in entries])
+
+    rows, columns = column("line"), column("pixel")
+    if entries and text(entries[0], "incidenceAngle"):
+        angles, order = column("incidenceAngle"), np.argsort(columns)
+        lines = [order[rows[order] == row] for row in np.unique(rows)]
+        table = Table(np.unique(rows), [columns[line] for line in lines], [angles[line] for line in lines])
+        product.bands.append(table_band("incidence_angle", table))
+    if entries and not product.grid.is_georeferenced:
+        points = np.column_stack([columns, rows, *map(column, ("longitude", "latitude", "height"))])
+        product.grid = Grid(*product.grid.window.shape, None, epsg_wkt(4326), tuple(map(tuple, points.tolist())))
