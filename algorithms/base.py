@@ -66,8 +66,11 @@ class PolsarAlgorithm(QgsProcessingAlgorithm):
     def prepareAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
-        with _reported():
+        self._refusal: InputError | None = None
+        try:
             self._run = Run(self, parameters, context)
+        except InputError as error:  # raised later, since processing.run hides the message of an error raised here
+            self._refusal = error
         return True
 
     def processAlgorithm(
@@ -78,12 +81,15 @@ class PolsarAlgorithm(QgsProcessingAlgorithm):
             feedback.pushInfo, feedback.pushWarning, lambda done: feedback.setProgress(100 * done), feedback.isCanceled
         )
         with _reported(), ExitStack() as cleanup:
+            if self._refusal:
+                raise self._refusal
             self._run.start(context, cleanup)
             results = self.execute(self._run, relay)
         return {**self._run.paths, **results}
 
     def postProcessAlgorithm(self, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> dict[str, Any]:
-        self._run.finish(context)
+        if not self._refusal:
+            self._run.finish(context)
         return {}  # keeps the results of processAlgorithm
 
 

@@ -48,6 +48,7 @@ def train(
     A scene is a path, an open rasterio dataset, or a dictionary of named bands. Polygons are a path or GeoJSON-like
     objects. Those without a `crs` must be in their scene's. `target_labels` and `source_labels` are class rasters.
     """
+    arguments.check_files(report=report)
     chosen, threads = arguments.as_settings(settings), arguments.as_threads(threads)
     models = [
         model if arguments.is_path(model) else arguments.as_model(model) for model in arguments.as_list(source_models)
@@ -86,6 +87,7 @@ def classify(
 ) -> float:
     """Write a class raster, and return the drift. `options` are `extent`, `smoothing` and `min_confidence`."""
     loaded, threads = arguments.as_model(model), arguments.as_threads(threads)
+    arguments.check_files(output=output, confidence=confidence, scores=scores)
     files, model_file = MapFiles(output, confidence, scores), "" if isinstance(model, Model) else os.fspath(model)
     with arguments.as_scene(scene, hints) as opened:
         chosen = arguments.as_map_options(options, arguments.as_polygons("mask", mask, None, opened.grid))
@@ -122,6 +124,7 @@ def assess(
     errors: PathLike | None = None,
 ) -> Assessment:
     """Compare a map with reference polygons or a reference raster. The figures are in the result's `confusion`."""
+    arguments.check_files(matrix=matrix, class_table=class_table, report=report, errors=errors)
     opened = arguments.as_class_map("The map", class_raster)
     polygons = arguments.as_polygons("reference", reference, ("field", field), opened.grid)
     raster = arguments.as_label_raster("reference", reference_raster, opened.grid)
@@ -131,5 +134,6 @@ def assess(
 
 
 def save_model(model: Model, path: PathLike) -> None:
+    arguments.check_files(output=path)
     with staged_outputs(path) as (staged,):
         write_model(arguments.as_model(model), staged)

@@ -47,6 +47,13 @@ def whole_number(name: str, value: Any, least: int = 0) -> int | None:
     return None if value is None else int(value)
 
 
+def check_files(**outputs: Any) -> None:
+    """Only `output` itself may not be left out."""
+    for name, value in outputs.items():
+        if not (is_path(value) if value else name != "output"):
+            raise InputError(f"{name} is {value!r}: give the name of a file.")
+
+
 def as_threads(value: Any) -> int | None:
     return whole_number("threads", value) or None
 

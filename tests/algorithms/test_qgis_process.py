@@ -32,9 +32,11 @@ def test_the_demo_needs_nothing_that_qgis_lacks(qgis, tmp_path, monkeypatch):
     assert assessed["results"]["BALANCED_ACCURACY"] > 0.8
 
 
-def test_a_missing_scipy_is_one_clear_message(qgis, pair, tmp_path, monkeypatch):
+def test_without_scipy_the_default_works_and_a_method_that_needs_it_says_so(qgis, pair, tmp_path, monkeypatch):
     hide(qgis, tmp_path, monkeypatch, "scipy")
-    finished = qgis.call(qgis.command("polsar:train", **pair.inputs, MODEL=tmp_path / "model.json"))
+    mapped = qgis.run("polsar:transferclassify", **pair.inputs, OUTPUT=tmp_path / "map.tif")
+    assert toy.accuracy(toy.read(mapped["results"]["OUTPUT"])) > 0.93
+    finished = qgis.call(qgis.command("polsar:train", **pair.inputs, METHOD="fredholm", MODEL=tmp_path / "model.json"))
     assert finished.returncode and "needs scipy" in finished.stderr and "Traceback" not in finished.stderr
 
 

@@ -1,3 +1,5 @@
+from itertools import combinations, permutations
+
 import numpy as np
 import pytest
 import toy_scenes as toy
@@ -7,6 +9,7 @@ from rasterio.transform import Affine
 from polsar_transfer import InputError
 from polsar_transfer.core.feedback import Feedback
 from polsar_transfer.core.io.labels.classes import ClassStyle, class_key, legend
+from polsar_transfer.core.io.labels.colours import colour_of
 from polsar_transfer.core.io.labels.polygons import Polygons, labelled_pixels
 from polsar_transfer.core.io.rasters.grid import Grid
 from polsar_transfer.core.io.rasters.window import Window
@@ -46,6 +49,24 @@ def test_points_and_slivers_count_as_their_pixel():
     assert np.argwhere(painted(shapes, [1, 2])[0]).tolist() == [[2, 3], [10, 20]]
 
 
+@pytest.mark.parametrize("order", list(permutations(range(4)))[::5])
+def test_the_order_of_nested_and_overlapping_polygons_changes_nothing(order):
+    shapes = [box(0, 0, 20, 20), box(5, 5, 9, 9), box(15, 15, 25, 25), box(20, 20, 30, 30)]
+    labels = painted([shapes[n] for n in order], [1] * 4)[1]
+    assert np.bincount(labels.runs.owners, labels.runs.lengths).tolist() == [400, 75, 75]
+    assert [order[n] for n in labels.ids] == [0, 2, 3]
+
+
+def test_lines_in_and_beside_collections_are_left_out():
+    line, log = {"type": "LineString", "coordinates": [(0, 0), (30, -30)]}, []
+    point = {"type": "Point", "coordinates": (8.5, -8.5)}
+    result, labels = painted(
+        [{"type": "GeometryCollection", "geometries": [line, box(0, 0, 4, 4), point]}, line], [1, 1], log=log
+    )
+    assert result.sum() == 17 and labels.is_point.tolist() == [False, True]
+    assert log == ["Left out of the polygons: 1 feature with no area, such as a line."]
+
+
 def test_what_is_left_out_is_counted():
     shapes, log = [box(0, 0, 4, 4), box(2, 2, 6, 6), box(0, 0, 2, 2), box(9, 9, 12, 12), box(90, 90, 95, 95), None], []
     result, _ = painted(shapes, [1, 2, 1, None, 3, 1], log=log)
@@ -66,6 +87,8 @@ def test_what_is_left_out_is_counted():
         ([box(0, 0, 4, 4)], [" "], "has a class"),
         ([box(60, 60, 70, 70)], [1], "lies on scene"),
         ([box(-9, 2, -4, 8)], [1], "mirror them"),
+        ([box(-12.31, 5.52, -12.3, 5.53)], [1], "are in degrees: import"),
+        ([box(30.31, 25.52, 30.32, 25.53)], [1], "are in degrees: import"),
         ([box(0, 0, 4, 4)] * 2, [1, 2], "two classes"),
         ([box(0, 0, 4, 4)] * 101, range(101), "not an id"),
         ([{"type": "LineString", "coordinates": [(0, 0), (5, -5)]}], [1], "buffer lines"),
@@ -100,6 +123,17 @@ def test_text_classes_take_free_codes_and_distinct_colours():
     classes = legend(keys, {key: ClassStyle(str(key)) for key in keys})
     assert [entry.code for entry in classes[:4]] == [0, 2, 1, 3]
     assert len({entry.colour for entry in classes}) == len(keys)
+
+
+def test_colours_are_natural_and_tell_related_names_apart():
+    def levels(name):
+        return np.array(list(bytes.fromhex(colour_of(name)[1:])))
+
+    for name, strongest in (("Permanent water bodies", 2), ("Tree cover", 1), ("Forests", 1), ("Built-up area", 0)):
+        assert levels(name).argmax() == strongest
+    crops = "wheat", "wheat 2", "wheat 3", "barley", "beet", "peas", "potatoes", "lucerne", "rapeseed", "stem beans"
+    for names in (crops, [f"field {n}" for n in range(8)], map(str, range(17)), ("water", "non-water")):
+        assert min(np.linalg.norm(levels(a) - levels(b)) for a, b in combinations(names, 2)) > 25
 
 
 def test_draws_are_even_over_classes_and_polygons():

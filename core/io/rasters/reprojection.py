@@ -49,6 +49,21 @@ def carry_points(xy: np.ndarray, start_crs: str, end_crs: str) -> np.ndarray:
     return np.where(np.isfinite(carried).all(1, keepdims=True), carried, np.nan)
 
 
+def metres_per_unit(crs: str) -> float:
+    """NaN for a CRS in degrees."""
+    if find_spec("osgeo"):
+        from osgeo import osr
+
+        with gdal_calls(_PROBLEM, _CURE):
+            system = osr.SpatialReference()
+            system.SetFromUserInput(crs)
+            return np.nan if system.IsGeographic() else system.GetLinearUnits()
+    from rasterio.crs import CRS
+
+    system = CRS.from_user_input(crs)
+    return np.nan if system.is_geographic else system.units_factor[1]
+
+
 def _with_osgeo(xy: np.ndarray, *crs_texts: str) -> np.ndarray:
     from osgeo import osr
 

@@ -1,0 +1,93 @@
+"""The names that scripts and model graphs rely on. Names may be added here, but never changed or removed."""
+
+import inspect
+
+import pytest
+from qgis.core import QgsApplication, QgsProcessingParameterDefinition
+
+import polsar_transfer as polsar
+
+HINTS = "LAYOUT:enum CHANNELS:string UNITS:enum"
+TRAINING = (
+    "TARGET_RASTER:raster TARGET_POLYGONS:source TARGET_FIELD:field SOURCE_RASTER:raster SOURCE_POLYGONS:source "
+    "SOURCE_FIELD:field METHOD:enum WINDOW:number CLASSES:enum LABELS:enum SEED:number "
+    + " ".join(side + hint for side in ("TARGET_", "SOURCE_") for hint in HINTS.split())
+)
+MAPPING = (
+    "EXTENT:extent MASK:source SMOOTHING:number MIN_CONFIDENCE:number OUTPUT:rasterDestination "
+    "CONFIDENCE:rasterDestination"
+)
+FIGURES = "SOURCE_TRUST HELD_OUT_ACCURACY FORECAST_ERROR LABELS_FOUND THRESHOLDS"
+# For each algorithm: its parameters with their types, and the outputs that are not also parameters.
+ALGORITHMS = {
+    "transferclassify": (f"{TRAINING} {MAPPING} MODEL:fileDestination REPORT:fileDestination", FIGURES),
+    "train": (f"{TRAINING} MODEL:fileDestination REPORT:fileDestination", FIGURES),
+    "classify": (f"INPUT:raster MODEL:file {HINTS} {MAPPING} SCORES:rasterDestination", "DRIFT"),
+    "assess": (
+        "INPUT:raster REFERENCE:source FIELD:field SAMPLING:enum MATRIX:fileDestination CLASS_TABLE:fileDestination "
+        "REPORT:fileDestination",
+        "OVERALL_ACCURACY BALANCED_ACCURACY KAPPA COVERAGE ADJUSTED_ACCURACY",
+    ),
+    "compare": (f"{TRAINING} REFERENCE:source FIELD:field TABLE:fileDestination REPORT:fileDestination", "BEST_METHOD"),
+    "suggest": (f"INPUT:raster MODEL:file COUNT:number EXTENT:extent MASK:source SEED:number {HINTS} OUTPUT:sink", ""),
+    "import": (f"INPUT:file ROW_LOOKS:number COLUMN_LOOKS:number {HINTS} OUTPUT:rasterDestination", ""),
+    "paulirgb": (f"INPUT:raster {HINTS} OUTPUT:rasterDestination", ""),
+    "demodata": (
+        "SEED:number SIZE:number SOURCE_RASTER:rasterDestination SOURCE_POLYGONS:sink TARGET_RASTER:rasterDestination "
+        "TARGET_POLYGONS:sink REFERENCE:sink",
+        "",
+    ),
+}
+CHOICES = {
+    "METHOD": "lssvm quadratic fredholm wishart",
+    "CLASSES": "auto all target",
+    "LABELS": "optimised printed plain target",
+    "SAMPLING": "purposive random stratified",
+    "LAYOUT": "auto T3 C3 T4 C4 C2 T2 S2 intensity",
+    "UNITS": "auto power amplitude db",
+}
+# For each Python name: its positional arguments in order, and its keywords.
+PYTHON = {
+    "train": (
+        "target target_polygons source source_polygons",
+        "target_field source_field target_hints source_hints report threads",
+    ),
+    "classify": ("scene model output", "confidence scores mask hints threads"),
+    "classify_array": ("scene model", "mask hints threads"),
+    "classify_dask": ("bands names model", "hints smoothing min_confidence"),
+    "save_model": ("model path", ""),
+    "load_model": ("path", ""),
+    **dict.fromkeys(("TransferLSSVM", "TFMKL", "AdaptedTFMKL", "FredST"), ("", "seed")),
+    **dict.fromkeys(("SVMst", "DTMKLf"), ("", "")),
+    "QuadraticLSSVM": ("labels", ""),
+}
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_an_algorithm_keeps_its_names(processing, name):
+    algorithm = QgsApplication.processingRegistry().algorithmById(f"polsar:{name}")
+    parameters, figures = (set(names.split()) for names in ALGORITHMS[name])
+    now = {f"{entry.name()}:{entry.type()}": entry for entry in algorithm.parameterDefinitions()}
+    assert parameters <= set(now) and figures <= {entry.name() for entry in algorithm.outputDefinitions()}
+    for key, entry in now.items():
+        if key not in parameters:
+            is_optional = entry.flags() & QgsProcessingParameterDefinition.Flag.FlagOptional
+            assert is_optional or entry.defaultValue() is not None, f"an old script does not set {key}"
+        elif entry.type() == "enum":
+            choices = CHOICES[entry.name().split("_")[-1]].split()
+            assert set(choices) <= set(entry.options()) and entry.defaultValue() == choices[0]
+
+
+@pytest.mark.parametrize("name", PYTHON)
+def test_a_python_name_keeps_its_arguments(name):
+    positional, keywords = (names.split() for names in PYTHON[name])
+    arguments = list(inspect.signature(getattr(polsar, name)).parameters)
+    assert arguments[: len(positional)] == positional and set(keywords) <= set(arguments)
+    if inspect.isclass(estimator := getattr(polsar, name)):
+        fit = list(inspect.signature(estimator.fit).parameters)
+        assert fit[1:4] == ["x", "y", "source"] and {"groups", "unlabelled", "classes"} <= set(fit)
+        assert callable(estimator.predict) and callable(estimator.decision_function)
+
+
+def test_bad_input_is_still_a_value_error():
+    assert issubclass(polsar.InputError, ValueError)
