@@ -9,7 +9,9 @@ import pytest
 from benchmarks.quadratic_toy import PAIRS, Toy, fit
 from polsar_transfer.core.errors import Cancelled, InputError
 from polsar_transfer.core.feedback import Feedback
-from polsar_transfer.core.learn.quadratic import LABELS, QuadraticLSSVM
+from polsar_transfer.core.learn.quadratic import LABELS, PhaseAveragedKernel, QuadraticLSSVM
+from polsar_transfer.core.polsar.modes import QUAD, Mode
+from polsar_transfer.core.polsar.window_vectors import is_power, spectral_vectors
 
 
 def draw(classes, count, seed=0):
@@ -137,6 +139,47 @@ def test_identical_classes_forecast_chance(labels, classes):
     model = QuadraticLSSVM(labels).fit(x, y)
     assert np.isfinite(model.decision_function(x)).all()
     assert model.diagnostics_["forecast_error"] > 0.9 - 1 / classes
+
+
+@pytest.mark.parametrize("pair", PAIRS)
+def test_four_samples_of_identical_classes_forecast_chance(pair):
+    toy, rng = Toy.of(pair, 0.5, p=64, source=100), np.random.default_rng(0)
+    forecasts = [fit("optimised", *toy.training(rng)).diagnostics_["forecast_error"] for _ in range(40)]
+    assert 0.45 < np.mean(forecasts) < 0.52
+
+
+@pytest.mark.parametrize(("decibels", "side"), [(0, 5), (0, 15), (3, 15)])
+def test_forecast_from_one_polygon_of_overlapping_windows(decibels, side):
+    rng, mode = np.random.default_rng(0), Mode(QUAD)
+
+    def polygons(side):
+        gains = 10 ** (np.array([[0, 0, 0], [decibels, -decibels, 0]]) / 20)
+        tiles = rng.standard_normal((2, 3, side + 2, side + 2, 2)) @ [1, 1j] * gains[..., None, None]
+        vectors = [spectral_vectors(tile, np.ones(tile.shape[1:], bool), 3, mode) for tile in tiles]
+        return np.vstack([one.reshape(len(one), -1).T for one in vectors]), np.repeat([0, 1], side**2)
+
+    (new, truth), estimator = polygons(40), QuadraticLSSVM(kernel=PhaseAveragedKernel(is_power(mode, 3)), window=3)
+    misses = []
+    for x, y in map(polygons, [side] * 8):
+        estimator.fit(x, y, groups=y)
+        misses.append(estimator.diagnostics_["forecast_error"] - np.mean(estimator.predict(new) != truth))
+    assert -0.03 < np.mean(misses) < 0.08
+
+
+def test_more_classes_than_axes_are_told_apart():
+    rng, y = np.random.default_rng(0), np.tile(np.arange(40), 60)
+    x = rng.uniform(0.2, 2, (40, 30))[y] * rng.gamma(4, size=(len(y), 30))
+    model = QuadraticLSSVM(kernel=PhaseAveragedKernel(np.ones(30, bool))).fit(x[:2000], y[:2000])
+    assert np.mean(model.predict(x[2000:]) == y[2000:]) > 0.85
+
+
+def test_findings_name_the_classes():
+    x, y, source = training([0, 1, 2], [1, 2])
+    found = QuadraticLSSVM().fit(x, y, source, classes="target").describe(["sea", "wood", "town"])
+    assert list(json.loads(found.figures["THRESHOLDS"])) == ["wood", "town"]
+    assert found.source_labels.source_classes == ["wood", "town", "sea"]
+    labels = json.loads(found.figures["LABELS_FOUND"])["wood"]
+    assert labels["source wood"] > 0 > labels["source town"]
 
 
 @pytest.mark.parametrize("labels", ["optimised", "plain"])

@@ -10,10 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...feedback import Feedback
+from ..optional import require_scipy
 from .threshold import optimal_threshold
 from .transfer import Moments
 
-_MAX_STEPS = 2000
+_MAX_STEPS = 150  # more change the accuracy by under 0.1 points, even with 100 classes
+_MAX_AXES = 24
 
 
 def optimised_rule(classes: Sequence[Moments], feedback: Feedback) -> tuple[np.ndarray, np.ndarray]:
@@ -53,32 +55,50 @@ def _log_odds(direction: np.ndarray, first: Moments, second: Moments) -> tuple[f
 def _one_versus_each(classes: Sequence[Moments], feedback: Feedback) -> tuple[np.ndarray, np.ndarray]:
     """The scores with the least expected logistic loss of every class against each of its rivals.
 
-    Against the lumped rest, a class that lies between others would never win.
+    If its rivals were lumped into one class, a class that lies between them would never win.
     """
+    require_scipy("quadratic")
     from scipy.optimize import minimize
     from scipy.special import expit
 
     count = len(classes)
     means, covariances = np.array([one.mean for one in classes]), np.array([one.covariance for one in classes])
-    # The search is quickest on axes along which the classes have about unit variance.
-    centre, axes = np.median(means, axis=0), np.linalg.cholesky(np.linalg.inv(covariances).mean(0))
+    centre = np.median(means, axis=0)
+    axes = _search_axes(means - centre, covariances)
     means, covariances = (means - centre) @ axes, axes.T @ covariances @ axes
-    rivals = 1 - np.eye(count)
+    own, rivals = np.arange(count), 1 - np.eye(count)
 
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        """Arrays are indexed by (true class, rival), and a lead is the rival's score less the true class's."""
         feedback.check()
-        rule = flat.reshape(count, -1)
-        gaps = rule[None] - rule[:, None]  # (true class, rival, d + 1)
-        pulled = gaps[..., :-1] @ covariances
+        directions, cuts = flat[:-count].reshape(count, -1), flat[-count:]
+        scores = means @ directions.T - cuts
+        pulled = directions @ covariances
+        pulled -= pulled[own, own, None]
+        variances = np.einsum("abd,bd->ab", pulled, directions) - np.einsum("abd,ad->ab", pulled, directions)
         # For a Gaussian lead of mean m and variance v, the mean loss is close to s log(1 + exp(m / s)).
-        s = np.sqrt(1 + np.pi / 8 * np.sum(pulled * gaps[..., :-1], axis=-1))
-        lead = (np.sum(gaps[..., :-1] * means[:, None], axis=-1) - gaps[..., -1]) / s
+        s = np.sqrt(1 + np.pi / 8 * variances)
+        lead = (scores - scores[own, own, None]) / s
         loss, by_mean = rivals * np.logaddexp(0, lead), rivals * expit(lead)
         by_spread = np.pi / 8 * (loss - by_mean * lead) / s
-        by_gap = np.dstack([by_mean[..., None] * means[:, None] + by_spread[..., None] * pulled, -by_mean])
-        return float(np.sum(s * loss)), (by_gap.sum(0) - by_gap.sum(1)).ravel()
+        by_score = by_mean - np.diag(by_mean.sum(1))
+        by_direction = by_score.T @ means + np.einsum("ab,abd->bd", by_spread, pulled)
+        by_direction -= (by_spread[:, None] @ pulled)[:, 0]
+        return float(np.sum(s * loss)), np.r_[by_direction.ravel(), -by_score.sum(0)]
 
-    start, options = np.zeros(count * (len(centre) + 1)), {"maxiter": _MAX_STEPS, "ftol": 1e-14, "gtol": 1e-8}
-    rule = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x.reshape(count, -1)
-    directions = axes @ rule[:, :-1].T
-    return directions, rule[:, -1] + centre @ directions
+    start, options = np.zeros(count * (axes.shape[1] + 1)), {"maxiter": _MAX_STEPS, "ftol": 1e-14, "gtol": 1e-8}
+    rule = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x
+    directions = axes @ rule[:-count].reshape(count, -1).T
+    return directions, rule[-count:] + centre @ directions
+
+
+def _search_axes(means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+    """Axes (d, at most `_MAX_AXES`) along which the classes have about unit variance, which speeds up the search.
+
+    If there are too many, those are kept along which the centred `means` differ most. The others are mostly noise.
+    """
+    axes = np.linalg.cholesky(np.linalg.inv(covariances).mean(0))
+    if len(axes) <= _MAX_AXES:
+        return axes
+    spreads = np.sqrt(np.tensordot(covariances, axes @ axes.T))
+    return axes @ np.linalg.svd(means @ axes / spreads[:, None], full_matrices=False)[2][:_MAX_AXES].T

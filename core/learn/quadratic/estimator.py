@@ -15,6 +15,7 @@ from .decision import one_versus_all, optimised_rule
 from .findings import quadratic_findings
 from .held_out import HeldOut, held_out_scores
 from .kernel import Kernel, KernelPredictor
+from .optimism import PredictedClass, expected_scores
 from .polynomial import PolynomialKernel
 from .scaling import Scaling
 from .theory import Theory
@@ -29,11 +30,12 @@ _POWER_LIMIT = 10  # times the median of the brightest class, which Gaussian spe
 
 
 class QuadraticLSSVM(Estimator):
-    """An LS-SVM that tells classes apart by their covariance, and gives each source class labels of its own.
+    """A least-squares SVM that tells classes apart by their covariance, and gives source classes their own labels.
 
     `labels` is `optimised`; `printed`, for (15); `plain`, for -1 and 1 by class name; or `target`, which is plain
     without the source. `kernel` is by default the paper's. `gamma` is that of (1) for samples scaled to tau = 2:
-    by default 1, or less where that would bring (2) close to singular.
+    by default 1, or less where that would bring (2) close to singular. If the samples of a group are overlapping
+    windows of an image, `window` is their size in pixels. It only affects the forecast.
 
     `diagnostics_` holds `gamma`, and:
     - `labels`: `rows` names each training class by `domain` and `class` number; `values` is (rows, classes).
@@ -42,18 +44,22 @@ class QuadraticLSSVM(Estimator):
     - `score_means`, `score_variances` (true class, column of `decision_function`), and their `forecast_error`.
     """
 
-    def __init__(self, labels: str = "optimised", kernel: Kernel | None = None, gamma: float | None = None) -> None:
+    def __init__(
+        self, labels: str = "optimised", kernel: Kernel | None = None, gamma: float | None = None, window: int = 1
+    ) -> None:
         self.labels = labels
         self.kernel = kernel or PolynomialKernel()
         self.gamma = gamma
+        self.window = window
 
     def _fit(self, data: FitInput, feedback: Feedback) -> KernelPredictor:
         self._check_settings(data)
         training = self._affordable(TrainingClasses.of(data, whole_source=self.labels != "target"), feedback)
-        x, scaling = self._normalised(training)
-        solution = solve(self.kernel, x, training.rows, self.gamma, feedback.part(0, 0.9))
-        held_out = held_out_scores(self.kernel, x, training.rows, training.groups, solution, feedback.part(0.9, 1))
-        classes, trust = _predicted_moments(training, held_out)
+        training, scaling = self._normalised(training)
+        solution = solve(self.kernel, training.x, training.rows, self.gamma, feedback.part(0, 0.9))
+        held_out = held_out_scores(self.kernel, training, solution, self.window, feedback.part(0.9, 1))
+        predicted, trust = _predicted_classes(training, held_out)
+        classes = [one.expected for one in predicted]
 
         if self.labels == "optimised":
             directions, cuts = optimised_rule(classes, feedback)
@@ -63,7 +69,7 @@ class QuadraticLSSVM(Estimator):
             labels, cuts = labels / np.where(slopes > 0, slopes, 1), cuts / np.where(slopes > 0, slopes, 1)
             self.trust_ = trust
         else:
-            labels = self._fixed_labels(training, x)
+            labels = self._fixed_labels(training)
             slopes, cuts = one_versus_all(classes, held_out.loadings @ labels)
             self.trust_ = float(training.is_source.any())
 
@@ -71,8 +77,7 @@ class QuadraticLSSVM(Estimator):
         count = data.class_count
         to_scores = slopes[:, None] * (np.eye(count) - 1 / count)
         offsets, directions = -cuts @ to_scores, held_out.loadings @ labels @ to_scores
-        means = np.array([one.mean @ directions + offsets for one in classes])
-        covariances = np.array([directions.T @ one.covariance @ directions for one in classes])
+        means, covariances = expected_scores(predicted, directions, offsets, fitted=self.labels == "optimised")
         self.diagnostics_ = {
             "forecast_error": balanced_error(means, covariances),
             "gamma": solution.gamma,
@@ -107,7 +112,7 @@ class QuadraticLSSVM(Estimator):
         feedback.warn(f"With {size} features, only {most} samples per class are used: a smaller window would use all.")
         return training.thinned(most)
 
-    def _normalised(self, training: TrainingClasses) -> tuple[np.ndarray, Scaling]:
+    def _normalised(self, training: TrainingClasses) -> tuple[TrainingClasses, Scaling]:
         """The samples with point targets dimmed and tau = 2, and the scaling that does this."""
         power = self.kernel.power(training.x)
         limit = _POWER_LIMIT * max(float(np.median(part)) for part in training.split(power))
@@ -116,31 +121,35 @@ class QuadraticLSSVM(Estimator):
         unscaled = Scaling(1.0, limit, self.kernel.compression)
         tau = self.kernel.tau(self.kernel.amplified(training.x, unscaled.power_factor(power)))
         scaling = replace(unscaled, scale=2 / tau)
-        return self.kernel.amplified(training.x, scaling.power_factor(power)), scaling
+        return replace(training, x=self.kernel.amplified(training.x, scaling.power_factor(power))), scaling
 
-    def _fixed_labels(self, training: TrainingClasses, x: np.ndarray) -> np.ndarray:
+    def _fixed_labels(self, training: TrainingClasses) -> np.ndarray:
         """(training classes, predicted classes), for the strategies that do not look at the scores."""
         if self.labels != "printed":
             return training.plain_labels()
-        theory, count = Theory.from_samples(training.split(x), self.kernel), training.class_count
+        theory, count = Theory.from_samples(training.split(training.x), self.kernel), training.class_count
         contrasts = (np.eye(count) - 1 / count) @ np.eye(len(training.numbers))[training.predicted]
         return np.transpose([theory.printed_labels(contrast) for contrast in contrasts])
 
 
-def _predicted_moments(training: TrainingClasses, held_out: HeldOut) -> tuple[list[Moments], float]:
-    """The moments of the predicted classes in the target scene, and the trust in the source."""
-    moments = own_moments(held_out.classes)
+def _predicted_classes(training: TrainingClasses, held_out: HeldOut) -> tuple[list[PredictedClass], float]:
+    """The classes of the map as they are expected in the target scene, and the trust in the source."""
+    own = own_moments(held_out.classes)
     targets = np.flatnonzero(~training.is_source)
-    # A source class that is predicted in its own right is no model for a target class.
+    # A source class that is mapped in its own right is not also a target class under another name.
     models = np.setdiff1d(np.flatnonzero(training.is_source), training.predicted)
-    evidence = np.array([held_out.classes[row].evidence for row in targets])
+    evidence = np.array([one.evidence for one in held_out.classes])
     moved, gain, trust = transferred_moments(
-        [moments[row] for row in targets], evidence, [moments[row] for row in models]
+        [own[row] for row in targets], evidence[targets], [own[row] for row in models]
     )
-    found = dict(zip(targets, moved))
-    classes = [
-        found.get(row) or Moments(gain * moments[row].mean, gain**2 * moments[row].covariance)
-        for row in training.predicted
-    ]
-    # A class with no target samples rests wholly on the source.
+    found, classes = dict(zip(targets, moved)), []
+    for row in training.predicted:
+        observed, size = own[row].mean - held_out.classes[row].leak, len(own[row].mean)
+        if row in found:
+            doubt = float(np.trace(np.linalg.solve(own[row].covariance, found[row].covariance))) - size
+            classes.append(PredictedClass(found[row], observed, doubt))
+        else:
+            scaled = Moments(gain * own[row].mean, gain**2 * own[row].covariance)
+            classes.append(PredictedClass(scaled, gain * observed, size / evidence[row]))
+    # A class with no target samples is learnt wholly from the source.
     return classes, 1 - (1 - trust) * len(targets) / len(classes)

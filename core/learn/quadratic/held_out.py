@@ -7,7 +7,7 @@ are the entries of the sample's own group.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,10 +16,12 @@ from ...feedback import Feedback
 from .kernel import Kernel
 from .scaling import Scaling
 from .training import Solution
+from .training_classes import TrainingClasses
 
 _SAMPLES_PER_CLASS = 1000
-_LARGEST_MEMORISED_GROUP = 100
+_LARGEST_HELD_OUT_GROUP = 100
 _RANK_TOLERANCE = 1e-6
+_CORRELATION_LENGTH = 0.7  # in window sizes: windows that overlap are about as alike as if they came in such squares
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class ClassScores:
     scores: np.ndarray  # (m, d), on the axes of `HeldOut`
     evidence: float  # how many independent samples the class is worth
     power: float
+    leak: np.ndarray  # (d,): the part of their mean that comes from having trained on overlapping windows
 
 
 @dataclass(frozen=True)
@@ -39,45 +42,63 @@ class HeldOut:
 
 
 def held_out_scores(
-    kernel: Kernel, x: np.ndarray, rows: np.ndarray, groups: np.ndarray, solution: Solution, feedback: Feedback
+    kernel: Kernel, training: TrainingClasses, solution: Solution, window: int, feedback: Feedback
 ) -> HeldOut:
+    """`training` holds the scaled samples that gave `solution`. Each comes from a window of this size."""
     count = len(solution.intercepts)
-    as_given = Scaling(1.0, float(kernel.power(x).max()), 0.0)
+    as_given = Scaling(1.0, float(kernel.power(training.x).max()), 0.0)
     predictor = kernel.predictor(solution.folded, as_given, np.eye(count), np.zeros(count))
-    seen, unseen, evidence, powers = [], [], [], []
-    for row in range(count):
+    classes, products, squares = [], np.zeros((count, count)), np.zeros(count)
+    for row, members in enumerate(training.split(np.arange(len(training.x)))):
         feedback.advance(row / count)
-        members = np.flatnonzero(rows == row)
-        _, group, sizes = np.unique(groups[members], return_inverse=True, return_counts=True)
+        _, group, sizes = np.unique(training.groups[members], return_inverse=True, return_counts=True)
         chosen, units = _units(group, sizes)
-        samples, alphas = x[members[chosen]], solution.alphas[members[chosen]]
+        samples, alphas = training.x[members[chosen]], solution.alphas[members[chosen]]
         gram, together = kernel.matrix(samples, samples), units[:, None] == units
         typical = np.mean(gram, axis=1, where=~together, keepdims=True)
-        seen.append(predictor.kernel_sums(samples.T[None])[0].T)
-        unseen.append(seen[-1] - ((gram - typical) * together) @ alphas)
+        seen = predictor.kernel_sums(samples.T[None])[0].T
+        memorised = ((gram - typical) * together) @ alphas
+        # A sample that is held out alone leaves its neighbours behind, and they memorise it in part too.
+        neighbours = np.where(units >= len(sizes), _like_neighbours(sizes, window)[group[chosen]], 0)
         # The pixels of a polygon are worth more than one sample and less than their number.
-        evidence.append(float(np.sqrt(sizes).sum()))
-        powers.append(float(kernel.power(samples).mean()))
-    axes, loadings = _principal_axes(np.vstack(seen), np.vstack(unseen))
-    classes = [ClassScores(scores @ axes, *rest) for scores, *rest in zip(unseen, evidence, powers)]
-    return HeldOut(classes, axes, loadings)
+        evidence, power = float(np.sqrt(sizes).sum()), float(kernel.power(samples).mean())
+        classes.append(ClassScores(seen - memorised, evidence, power, neighbours @ memorised / len(samples)))
+        products += seen.T @ seen
+        squares += np.sum(seen**2 + classes[-1].scores ** 2, axis=0)
+    total = sum(len(one.scores) for one in classes)
+    axes, loadings = _principal_axes(products / total, np.sqrt(squares / total))
+    return HeldOut([replace(one, scores=one.scores @ axes, leak=one.leak @ axes) for one in classes], axes, loadings)
 
 
 def _units(group: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which samples of a class to score, and the unit that each is held out with: its group, or itself alone."""
-    alone = (sizes[group] > _LARGEST_MEMORISED_GROUP) | (len(sizes) == 1)
+    """Which samples of a class to score, and the unit that each is held out with.
+
+    The unit is the sample's group, unless that is large or the only one. Samples that are held out alone have numbers
+    from `len(sizes)` up.
+    """
+    alone = (sizes[group] > _LARGEST_HELD_OUT_GROUP) | (len(sizes) == 1)
     units = np.where(alone, len(sizes) + np.arange(len(group)), group)
     shuffled = np.random.default_rng(0).permutation(len(sizes) + len(group))[units]
     chosen = np.argsort(shuffled, kind="stable")[:_SAMPLES_PER_CLASS]
     return chosen, units[chosen]
 
 
-def _principal_axes(seen: np.ndarray, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Axes of unit mean square. Labels that change no score, such as a constant, are left out."""
-    spread = np.sqrt(np.mean(seen**2 + unseen**2, axis=0))
-    spread[spread == 0] = 1
-    _, values, vectors = np.linalg.svd(seen / spread / np.sqrt(len(seen)), full_matrices=False)
-    kept = values > _RANK_TOLERANCE
+def _like_neighbours(sizes: np.ndarray, window: int) -> np.ndarray:
+    """For square polygons of these areas: how many copies of a sample its overlapping neighbours amount to."""
+    length = max(_CORRELATION_LENGTH * window, 1)
+    independent = ((np.sqrt(sizes) + length - 1) / length) ** 2
+    return np.divide(sizes - independent, independent - 1, out=np.zeros(len(sizes)), where=sizes > 1)
+
+
+def _principal_axes(products: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Axes of unit mean square, from the mean `products` of the kernel sums and the size of each.
+
+    Labels that change no score, such as a constant, are left out.
+    """
+    spread = np.where(spread > 0, spread, 1)
+    squares, vectors = np.linalg.eigh(products / np.outer(spread, spread))
+    kept = squares > _RANK_TOLERANCE**2
     if not kept.any():
         raise InputError("All the classes have the same samples: give each class samples of its own.")
-    return (vectors[kept] / values[kept, None] / spread).T, vectors[kept] * values[kept, None] * spread
+    values, vectors = np.sqrt(squares[kept, None]), vectors[:, kept].T
+    return (vectors / values / spread).T, vectors * values * spread

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-_DRAWS = 4000
+_DRAWS, _MOST_DRAWS = 4000, 60_000  # for each class, and for all classes together
 
 
 def optimal_threshold(means: np.ndarray, variances: np.ndarray, first_prior: float = 0.5) -> float:
@@ -37,7 +37,7 @@ def balanced_error(means: np.ndarray, covariances: np.ndarray) -> float:
     if len(means) == 2:
         contrast = np.array([-1, 1])
         return limiting_error(means @ contrast, covariances @ contrast @ contrast, 0.0)
-    noise = np.random.default_rng(0).standard_normal((_DRAWS, len(means)))
+    noise = np.random.default_rng(0).standard_normal((min(_DRAWS, _MOST_DRAWS // len(means)), len(means)))
     errors = []
     for number, (mean, covariance) in enumerate(zip(means, covariances)):
         values, vectors = np.linalg.eigh(covariance)
