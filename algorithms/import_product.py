@@ -31,9 +31,10 @@ class ImportProduct(PolsarAlgorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Makes one raster with named bands from a PolSARpro, SNAP, NISAR, UAVSAR, OTB or RADARSAT-2 product.\n"
-            "You need it only for products that QGIS cannot load (.dim, .ann, .h5, files without headers), or to "
-            "multilook. A .vrt output links to the product without copying it, and a .tif copies it."
+            "Makes one raster with named bands from a Sentinel-1 GRD, PolSARpro, SNAP, NISAR, UAVSAR, RADARSAT-2 or "
+            "other radar product.\n"
+            "You need it only for products that QGIS cannot load (.zip, .dim, .ann, .h5, files without headers), or "
+            "to average pixels. A .vrt output links to the product without copying it, and a .tif copies it."
         )
 
     def definitions(self) -> list[Any]:

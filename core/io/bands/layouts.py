@@ -15,7 +15,7 @@ from .dates import When, dates_in, day_numbers
 from .hints import ANGLE, LAYOUTS, Hints, parse_channels
 from .members import Labelled, Member, Plane, Slot, sort_into_members
 from .names import AngleLabel, Label, parse_angle, parse_name
-from .product import MASK_NAME, Band, Product
+from .product import MASK_NAME, Band, NotRadarError, Product
 
 FOUR = ("HH", "HV", "VH", "VV")
 
@@ -165,13 +165,13 @@ class _Identifier:
         is_complex = all(band.is_complex for band in bands)
         layout = self.hints.layout or ("" if len(bands) != len(channels) else "S2" if is_complex else "intensity")
         if not layout:
-            raise InputError(self._what_is_missing(len(bands)))
+            raise NotRadarError(self._what_is_missing(len(bands)))
         for order in self._band_orders(layout, channels, len(bands), is_complex):
             if len(bands) % len(order) == 0 and not (is_complex and layout == "intensity"):
                 self.is_guessed_stack = len(bands) > len(order)
                 return list(zip(cycle(order), bands))
         if layout == "intensity" and not is_complex:
-            raise InputError(self._what_is_missing(len(bands)))
+            raise NotRadarError(self._what_is_missing(len(bands)))
         raise InputError(
             f"The {len(bands)} {'complex' if is_complex else 'real'} bands of {self.name} do not make up {layout}: "
             f"correct {self.prefix}LAYOUT, or name the bands."
@@ -185,7 +185,7 @@ class _Identifier:
             angles = {band for _, band in self.angles}
             return [band for band in self.bands if band not in angles] or self.bands, channels
         if len(self.bands) % len(entries):
-            raise InputError(self._what_is_missing(len(self.bands)))
+            raise NotRadarError(self._what_is_missing(len(self.bands)))
         paired = list(zip(cycle(entries), self.bands))
         self.angles = [(AngleLabel(0, ""), band) for entry, band in paired if entry == ANGLE]
         return [band for entry, band in paired if entry in CHANNELS], channels * (len(self.bands) // len(entries))

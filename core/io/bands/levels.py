@@ -12,7 +12,7 @@ from .hints import Hints
 from .layouts import Contents
 from .members import Member
 from .names import parse_name
-from .product import MASK_NAME, Product
+from .product import MASK_NAME, NotRadarError, Product
 from .sample import Sample
 from .units import in_decibels, scaled_values
 
@@ -27,7 +27,7 @@ def check_not_picture(product: Product, hints: Hints) -> None:
     is_composite = has_alpha or any(re.search(r"[HV1][-+/][A-Z]", band.name) for band in coloured)
     is_explained = hints.entries or any(parse_name(band.name) for band in coloured)
     if coloured and not hints.scale and (is_composite or not is_explained):
-        raise InputError(
+        raise NotRadarError(
             f"{product.name} is a colour picture, not radar measurements: choose the scene that it was made from."
         )
 

@@ -17,6 +17,10 @@ CHANNELS_KEY = "POLSAR_CHANNELS"  # raster metadata: the channels of C11 and C22
 MAX_BANDS = 1024  # over 100 dates of T3, or 500 of VV and VH
 
 
+class NotRadarError(InputError):
+    """A raster with no sign of holding radar measurements."""
+
+
 def check_band_count(name: str, count: int) -> None:
     if count > MAX_BANDS:
         raise InputError(f"{name} has {count:,} bands, over the limit of {MAX_BANDS:,}: keep fewer dates or bands.")

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...errors import InputError
 from ..bands.names import QUANTITIES, parse_name
-from ..bands.product import MASK_NAME, Band, Product
+from ..bands.product import MASK_NAME, Band, NotRadarError, Product
 
 
 def named(part: Product, name: str) -> Product:
@@ -29,7 +29,7 @@ def renamed(band: Band, name: str) -> Band:
 def join(name: str, parts: Sequence[Product], files: Sequence[str] = ()) -> Product:
     """`files` are any headers that were read besides the parts."""
     if not parts:
-        raise InputError(f"{name} has no polarimetric band such as T11, C11 or HH: choose a PolSAR product.")
+        raise NotRadarError(f"{name} has no polarimetric band such as T11, C11 or HH: choose a PolSAR product.")
     first = next((part for part in parts if part.grid.is_georeferenced), parts[0])
     cure = "export them again together or, if they are different dates, put them on one grid with polsar:stack"
     for part in parts:

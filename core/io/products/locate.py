@@ -7,6 +7,7 @@ import re
 from pathlib import Path, PurePath
 
 from ...errors import InputError
+from ..bands.hints import LAYOUTS
 from ..bands.names import parse_name
 from ..bands.product import MASK_NAME, Product
 from ..rasters.gdal_access import beside, file_size, list_folder, reading, required, split_options
@@ -20,6 +21,7 @@ from .snap import open_dimap
 _SUBDATASET = re.compile(r'(HDF5|NETCDF):(?:"(.+)"|((?:[a-z]:)?[^:]+)):(.+)', re.IGNORECASE)
 _SENTINEL_1_SUBDATASET = re.compile(r"SENTINEL1_(?:CALIB:\w+|DS):(.+?)(?::\w+)+")
 _HDF5 = (".h5", ".hdf5", ".he5")
+_HEADERS = (".dim", ".ann", *_HDF5)
 _ARCHIVES = {".zip": "/vsizip/", ".tar": "/vsitar/", ".tar.gz": "/vsitar/", ".tgz": "/vsitar/"}
 
 
@@ -36,23 +38,24 @@ def open_product(source: str) -> Product:
 
 
 def products_in(path: str) -> list[str]:
-    """The products in a folder, each as something that `open_product` takes. Anything else is its own only product."""
+    """The products in or below a folder, each as a path to open. What is no such folder is its own only product."""
     listing, directory = list_folder(path), path.rstrip("/") + "/"
-    if not listing or _dimap_of(directory) or sentinel1.is_safe(directory) or radarsat2.HEADER in listing:
-        return [path]
+    is_product = _dimap_of(directory) or sentinel1.is_safe(directory) or radarsat2.HEADER in listing
     elements = folder.scene_files(directory)
-    found = list({member: directory + file for file, member in reversed(elements.items())}.values())[::-1]
-    if any(label and label.family in "TC" for label in map(parse_name, elements)) and folder.CONFIG in listing:
-        return [path]  # the other files of a PolSARpro folder are its by-products
+    if not listing or is_product or (elements and folder.CONFIG in listing):
+        return [path]
+    first_files = {member: directory + file for file, member in reversed(elements.items())}
+    found = sorted(first_files.values(), key=[directory + file for file in listing].index)
     for file in listing:
         stem, extension = folder.split_extension(file)
         if file_size(directory + file) is None:
-            found += [] if extension == ".data" or not list_folder(directory + file) else products_in(directory + file)
-        elif file.lower().endswith((".dim", ".ann", *_HDF5, *_ARCHIVES)):
-            is_unpacked = any(other in listing for other in (stem, f"{stem}.SAFE"))
-            found += [directory + file] * (not is_unpacked)
-        elif extension in (".tif", ".tiff", ".vrt", ".nc") and not elements:
-            found.append(directory + file)
+            found += products_in(directory + file) if extension != ".data" and list_folder(directory + file) else []
+        elif file.lower().endswith((*_HEADERS, *_ARCHIVES)):
+            is_unpacked = extension in _ARCHIVES and (stem in listing or f"{stem}.SAFE" in listing)
+            found += [] if is_unpacked else [directory + file]
+        elif extension in (".tif", ".tiff", ".vrt", ".nc") and file not in elements:
+            is_by_product = elements and len(open_raster(directory + file).bands) == 1  # a mask or an angle
+            found += [] if is_by_product else [directory + file]
     return found
 
 
@@ -87,8 +90,10 @@ def _open_directory(path: str) -> Product:
         return radarsat2.open_radarsat2(path + radarsat2.HEADER)
     if sentinel1.is_safe(path):
         return sentinel1.open_safe(path)
-    products = [] if folder.scene_files(path) else products_in(path)
-    # Of T3 and C3 side by side, or of several dates, none is the obvious one.
+    if folder.scene_files(path):
+        return folder.open_folder(path)
+    obvious = [path + file for file in list_folder(path) if file.lower().endswith(_HEADERS) or file in LAYOUTS]
+    products = obvious or products_in(path)
     if len(products) > 1:
         names = ", ".join(product.removeprefix(path) for product in products[:5]) + ", ..." * (len(products) > 5)
         raise InputError(

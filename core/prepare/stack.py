@@ -1,0 +1,169 @@
+"""Put products of several dates on one grid, in order of date, as one GeoTIFF with named bands."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePath
+from typing import Any, Callable
+
+import numpy as np
+
+from ..errors import InputError
+from ..feedback import DEFAULT_FEEDBACK, Feedback
+from ..io.atomic import PathLike, check_outputs, staged_outputs
+from ..io.bands.dates import dates_in
+from ..io.bands.members import Member, member_suffixes
+from ..io.bands.product import NotRadarError, check_band_count
+from ..io.products import open_scene
+from ..io.products.locate import products_in
+from ..io.rasters.geotiff import BLOCK
+from ..io.rasters.grid import Grid
+from ..io.rasters.resample import Resampler
+from ..io.rasters.window import Window
+from ..io.scene import Scene
+from ..parallel import map_in_order
+from ..polsar.modes import ANONYMOUS, Mode, reciprocal
+from ..wording import counted
+from .scene_copy import MemberBands
+from .stack_grid import Extent, common_grid, lie_side_by_side, true_grid
+
+_TILE_VALUES = 6_000_000
+
+
+def stack_products(
+    sources: Sequence[Any],
+    output: PathLike,
+    hints: Mapping[str, Any] | None = None,
+    extent: Extent | None = None,
+    feedback: Feedback = DEFAULT_FEEDBACK,
+    threads: int | None = None,
+) -> Path:
+    """`sources` are products, folders of them, or open scenes, which it closes. `hints` are those of `open_scene`."""
+    if PurePath(output).suffix.lower() not in (".tif", ".tiff"):
+        raise InputError(f"A stack is a GeoTIFF: end the name of {output} in .tif.")
+    with ExitStack() as files:
+        scenes = _open_all(sources, partial(open_scene, **hints or {}), files, feedback)
+        check_outputs([output], [file for scene in scenes for file in scene.files])
+        members = _in_order(_in_common_mode(scenes, feedback), feedback)
+        grid = common_grid(members, extent, feedback)
+        suffixes = member_suffixes([pieces[0].members[0] for pieces in members])
+        for number, (suffix, pieces) in enumerate(zip(suffixes, members), 1):
+            names = " joined with ".join(piece.name for piece in pieces)
+            feedback.info(f"Member {number}{f', {suffix},' * bool(pieces[0].dates)} is {names}.")
+        feedback.info(f"The stack has {counted(len(members), 'member')} of {grid.width} x {grid.height} pixels.")
+        _write(members, suffixes, grid, Path(output), feedback, threads)
+    return Path(output)
+
+
+def _open_all(
+    sources: Sequence[Any], opener: Callable[[Any], Scene], files: ExitStack, feedback: Feedback
+) -> list[Scene]:
+    """Each product once, though the user may have chosen several of its files."""
+    scenes: dict[object, Scene] = {}
+    for source in sources:
+        products = products_in(os.fspath(source)) if isinstance(source, (str, os.PathLike)) else [source]
+        refusals = []
+        for product in products:
+            feedback.check()
+            try:
+                scene = files.enter_context(product if isinstance(product, Scene) else opener(product))
+            except NotRadarError as error:  # a folder may also hold labels, elevation or pictures
+                refusals.append(error)
+                continue
+            links = frozenset(plane.band.source for plane in scene.contents.planes)
+            scenes.setdefault((frozenset(scene.product.files), links) if scene.files else scene, scene)
+        if len(refusals) == len(products):
+            raise refusals[0] if refusals else InputError(f"{source} holds no radar product: choose another folder.")
+        for refusal in refusals:
+            feedback.warn(f"Left out of the stack: {refusal}")
+    if not scenes:
+        raise InputError("There is nothing to stack: give INPUTS.")
+    return list(scenes.values())
+
+
+def _in_common_mode(scenes: list[Scene], feedback: Feedback) -> list[Scene]:
+    """With the channels that all of them have, and with phases only if all have those."""
+    fewest = min(scenes, key=lambda scene: (scene.mode.channels == ANONYMOUS, scene.mode.size))
+    channels = fewest.mode.channels
+    for scene in scenes:
+        own = set(map(reciprocal, scene.mode.channels))
+        if scene.mode.channels != ANONYMOUS:  # `reduced` asks for its CHANNELS
+            channels = tuple(channel for channel in channels if reciprocal(channel) in own)
+        if not channels:
+            raise InputError(
+                f"{scene.name} is {scene.mode} and {fewest.name} is {fewest.mode}: stack only products that have "
+                "a channel in common."
+            )
+    mode = Mode(channels, len(channels) > 1 and all(scene.mode.coherent for scene in scenes))
+    if any((scene.mode.size, scene.mode.coherent) != (mode.size, mode.coherent) for scene in scenes):
+        feedback.warn(f"The products are in different modes, so all are reduced to what they share: {mode}.")
+    return [scene.reduced(replace(scene.mode, channels=mode.channels, coherent=mode.coherent)) for scene in scenes]
+
+
+def _in_order(scenes: list[Scene], feedback: Feedback) -> list[list[Scene]]:
+    """The members of the stack. Each is one scene of one member, or the frames or bursts of one day."""
+    parts = [(scene, member) for scene in scenes for member in scene.members]
+    texts = [_dated_text(scene, member) for scene, member in parts]
+    dates = dates_in(texts)
+    if not dates:
+        undated = next((scene for (scene, _), text in zip(parts, texts) if not text), scenes[0])
+        feedback.warn(f"The name of {undated.name} holds no full date, so the products stay in the order given.")
+        return [[scene.only(replace(member, when=None))] for scene, member in parts]
+    members: list[list[Scene]] = []
+    for when, (scene, member) in sorted(zip(dates, parts), key=lambda pair: pair[0].date):
+        piece = scene.only(replace(member, when=when))
+        same_day = (pieces for pieces in members if pieces[0].dates == [when])
+        if joined := next((pieces for pieces in same_day if all(lie_side_by_side(piece, p) for p in pieces)), None):
+            joined.append(piece)
+        else:
+            members.append([piece])
+    return members
+
+
+def _dated_text(scene: Scene, member: Member) -> str:
+    """The nearest name that holds the member's date: of its band, in its header, of its file, or of a folder."""
+    if len(scene.members) > 1:
+        return str(member.when or "")
+    folders = [name for file in scene.product.files[:1] for name in PurePath(file).parts[-2:-4:-1]]
+    names = [member.name, scene.product.date, *reversed(scene.name.split("/")), *folders]
+    dated = [(dates[0], name) for name in names if (dates := dates_in([name]))]
+    return max(dated, key=lambda pair: (pair[0].has_year, pair[0].has_month), default=(None, ""))[1]
+
+
+def _write(
+    members: list[list[Scene]], suffixes: list[str], grid: Grid, path: Path, feedback: Feedback, threads: int | None
+) -> None:
+    scenes = [piece for pieces in members for piece in pieces]
+    bands = MemberBands.of(scenes, as_channels=all(scene.single_look for scene in scenes))
+    count = len(bands.names("")) * len(members)
+    check_band_count("The stack", count)
+
+    def resampler(piece: Scene) -> Resampler:
+        # Complex values have random phases, so a mean of neighbours would cancel.
+        return Resampler(partial(bands.read, piece), true_grid(piece), grid, False, average=not bands.as_channels)
+
+    readers = [[resampler(piece) for piece in pieces] for pieces in members]
+
+    def read(tile: Window) -> np.ndarray:
+        values = np.full(
+            (len(members), count // len(members), *tile.shape), np.nan, "c8" if bands.as_channels else "f4"
+        )
+        for out, pieces in zip(values, readers):
+            feedback.check()
+            for piece in reversed(pieces):
+                own, valid = piece(tile)
+                np.copyto(out, own, where=valid)
+        return values
+
+    tiles = grid.window.tiles(BLOCK, int(np.clip(_TILE_VALUES // (count * BLOCK**2), 1, 8)) * BLOCK)
+    has_data = False
+    with staged_outputs(path) as (staged,), bands.writer(staged, grid, suffixes) as writer:
+        for tile, values in zip(tiles, map_in_order(read, tiles, threads, feedback)):
+            writer.write(tile, values)
+            has_data = has_data or bool(np.isfinite(values[:, 0]).all(0).any())
+        if not has_data:
+            raise InputError("No pixel has data on every date: stack only products that cover the same ground.")
