@@ -34,6 +34,7 @@ class Classify(PolsarAlgorithm):
         return [
             parameters.input_scene(),
             parameters.model_input(),
+            parameters.extra_rasters(),
             *parameters.map_options(),
             *parameters.product_hints(),
             *parameters.map_outputs(),

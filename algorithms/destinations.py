@@ -12,19 +12,11 @@ from qgis.core import (
     QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
-    QgsProcessingOutputLayerDefinition,
-    QgsProperty,
 )
 
 from ..core.errors import InputError
 from ..core.io.atomic import check_outputs, same_file
-from .layers import layer_file, layer_tables
-
-
-def typed_value(value: Any, context: QgsProcessingContext) -> Any:
-    """A parameter's value as it was typed or as its expression gives it, which QGIS may have wrapped."""
-    value = value.sink if isinstance(value, QgsProcessingOutputLayerDefinition) else value
-    return value.valueAsString(context.expressionContext())[0] if isinstance(value, QgsProperty) else value
+from .layers import layer_file, layer_tables, typed_value
 
 
 class Destinations:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -21,8 +22,11 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
+    QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterDefinition,
     QgsProcessingParameters,
+    QgsProcessingUtils,
+    QgsProperty,
     QgsProviderRegistry,
     QgsRasterLayer,
     QgsVectorLayer,
@@ -45,6 +49,22 @@ def plain(value: Any) -> Any:
 
 def is_given(value: Any) -> bool:
     return plain(value) is not None and not (isinstance(value, str) and not value)
+
+
+def typed_value(value: Any, context: QgsProcessingContext) -> Any:
+    """A parameter's value as it was typed or as its expression gives it, which QGIS may have wrapped."""
+    value = value.sink if isinstance(value, QgsProcessingOutputLayerDefinition) else plain(value)
+    return value.valueAsString(context.expressionContext())[0] if isinstance(value, QgsProperty) else value
+
+
+def items_of(value: Any, context: QgsProcessingContext) -> list[Any]:
+    """The layers or paths of a list, of the lists within it that a model graph makes, or of a text with semicolons."""
+    if isinstance(value, (list, tuple)):
+        return [item for part in value for item in items_of(part, context)]
+    if isinstance(value, QgsMapLayer):
+        return [value]
+    text = str(typed_value(value, context) or "")
+    return [text] if os.path.lexists(text) else [path.strip() for path in text.split(";") if path.strip()]
 
 
 def layer_file(layer: QgsMapLayer) -> str:
@@ -82,6 +102,16 @@ class RasterLayer:
         return cls.of_layer(definition.name(), layer, context)
 
     @classmethod
+    def listed(cls, parameter: str, value: Any, context: QgsProcessingContext) -> list[RasterLayer]:
+        """QGIS's own reader of a list passes over a layer that it cannot load."""
+        hint = QgsProcessingUtils.LayerHint.Raster
+        layers = (
+            item if isinstance(item, QgsMapLayer) else QgsProcessingUtils.mapLayerFromString(item, context, True, hint)
+            for item in items_of(value, context)
+        )
+        return [cls.of_layer(parameter, layer, context) for layer in layers]
+
+    @classmethod
     def of_layer(cls, parameter: str, layer: QgsRasterLayer | None, context: QgsProcessingContext) -> RasterLayer:
         if layer is None or layer.providerType() != "gdal":
             raise InputError(
@@ -106,7 +136,8 @@ class RasterLayer:
         """The layer as a class raster, with the CRS, nodata, names and colours that QGIS shows."""
         opened = ClassMap.open(self.source)
         shown = {code: merged_style(style, opened.styles.get(code, style)) for code, style in self.legend.items()}
-        return replace(opened, grid=self.as_shown(opened.grid), styles=opened.styles | shown, nodata=self.nodata)
+        opened = replace(opened, nodata=self.nodata, declared_nodata=self.declared_nodata)
+        return replace(opened, grid=self.as_shown(opened.grid), styles=opened.styles | shown)
 
 
 @dataclass(frozen=True)

@@ -113,8 +113,11 @@ def product_hints(prefix: str = "", side: str = "") -> list[Any]:
             tr("What the bands hold. Needed only if they have no names."),
         ),
         helped(
-            QgsProcessingParameterString(f"{prefix}CHANNELS", side + tr("Dual-pol channels"), optional=True),
-            tr("The channels in band order, such as HH,HV or VH,VV or RH,RV. Needed only if a message asks for it."),
+            QgsProcessingParameterString(f"{prefix}CHANNELS", side + tr("Channels of unnamed bands"), optional=True),
+            tr(
+                "One entry for each band, such as VV,VH. Write - for a band to skip and angle for the incidence angle. "
+                "SNAP's C2 is VV,VH or HH,HV (before 2019: VH,VV). Needed only if a message asks for it."
+            ),
         ),
         choice(
             f"{prefix}UNITS",
@@ -122,7 +125,25 @@ def product_hints(prefix: str = "", side: str = "") -> list[Any]:
             [AUTOMATIC, *UNITS],
             tr("For data without phases, such as Sentinel-1 GRD. Needed only if a message asks for it."),
         ),
+        helped(
+            QgsProcessingParameterString(f"{prefix}SCALE", side + tr("Scale of stored numbers"), optional=True),
+            tr(
+                "A factor, or a factor and an offset, that turns stored numbers into the units: 0.1 for dB times 10, "
+                "or 0.137,-30 for bytes. Needed only if a message asks for it."
+            ),
+        ),
     )
+
+
+def extra_rasters(prefix: str = "", side: str = "") -> Any:
+    rasters = QgsProcessingParameterMultipleLayers(
+        f"{prefix}EXTRA",
+        side + tr("Extra rasters, such as elevation"),
+        QgsProcessing.SourceType.TypeRaster,
+        optional=True,
+    )
+    tip = tr("Further features, on any grid. Give the same kinds in the same order for every scene of a model.")
+    return advanced(helped(rasters, tip))[0]
 
 
 def training_inputs() -> list[Any]:
@@ -152,6 +173,8 @@ def training_inputs() -> list[Any]:
         ),
         *advanced(
             *other_sources(),
+            extra_rasters("TARGET_", tr("Target: ")),
+            extra_rasters("SOURCE_", tr("Source: ")),
             choice(
                 "METHOD",
                 tr("Method"),

@@ -17,6 +17,7 @@ from qgis.core import (
 )
 
 from ..core.errors import InputError
+from ..core.io.extras import open_extra, with_extras
 from ..core.io.labels.label_raster import LabelRaster
 from ..core.io.labels.labelled import LabelLayer
 from ..core.io.labels.polygons import Polygons
@@ -26,8 +27,8 @@ from ..core.io.scene import Scene
 from ..core.mapping.options import MapOptions
 from ..core.model.methods import Settings
 from ..core.training.task import Inputs, source_models
-from .destinations import Destinations, typed_value
-from .layers import PolygonLayer, RasterLayer, is_given, plain
+from .destinations import Destinations
+from .layers import PolygonLayer, RasterLayer, is_given, items_of, plain, typed_value
 from .parameters import AUTOMATIC
 from .styling import Style, style_when_loaded
 
@@ -46,10 +47,13 @@ class Run:
         given = [entry for entry in algorithm.parameterDefinitions() if is_given(parameters.get(entry.name()))]
         self.rasters = {e.name(): RasterLayer.of(e, parameters, context) for e in given if e.type() == "raster"}
         self._layers = {e.name(): PolygonLayer.of(e, parameters, context) for e in given if e.type() == "source"}
+        lists = [entry.name() for entry in given if entry.name().endswith("EXTRA")]
+        self._extras = {name: RasterLayer.listed(name, parameters[name], context) for name in lists}
         self._destinations = Destinations(algorithm, parameters, context)
         self._destinations.add_inputs(
             [
                 *(layer.file for layer in self.rasters.values()),
+                *(layer.file for layers in self._extras.values() for layer in layers),
                 *(layer.file for layer in self._layers.values()),
                 *(self.file(entry.name()) for entry in given if entry.type() == "file"),
             ]
@@ -86,8 +90,7 @@ class Run:
         return self._algorithm.parameterAsFile(self._parameters, name, self._context)
 
     def files(self, name: str) -> list[str]:
-        """From a list, from the lists within it that a model graph makes, or from one text with semicolons."""
-        return _paths(self.value(name), self._context)
+        return [str(item) for item in items_of(self.value(name), self._context)]
 
     def table(self, name: str) -> list[Any]:
         """The cells of a table, row after row. QGIS's own reader would cut a path at a comma, and lose nested rows."""
@@ -144,16 +147,26 @@ class Run:
     def sink(self, name: str, *description: Any) -> tuple[Any, str]:
         return self._algorithm.parameterAsSink(self._parameters, name, self._context, *description)
 
-    def open(self, source: str, prefix: str = "") -> Scene:
-        hints = self.choice(f"{prefix}LAYOUT"), self.text(f"{prefix}CHANNELS") or None, self.choice(f"{prefix}UNITS")
-        scene = self._cleanup.enter_context(open_scene(source, *hints, prefix=prefix))
+    def hints(self, prefix: str = "") -> dict[str, Any]:
+        """The keywords for `open_scene` that say what a product does not."""
+        choices = {name: self.choice(prefix + name.upper()) for name in ("layout", "units")}
+        return choices | {name: self.text(prefix + name.upper()) or None for name in ("channels", "scale")}
+
+    def open(self, source: str, prefix: str = "", **more_hints: Any) -> Scene:
+        scene = self._cleanup.enter_context(open_scene(source, prefix=prefix, **self.hints(prefix), **more_hints))
         self._destinations.add_inputs(scene.files)
         return scene
 
     def scene(self, name: str, prefix: str = "") -> Scene:
-        scene = self.open(_required(name, self.rasters.get(name)).source, prefix)
-        scene.grid = self.rasters[name].as_shown(scene.grid)
-        return scene
+        """As QGIS shows its layer, and with its extra rasters."""
+        layer = _required(name, self.rasters.get(name))
+        scene = self.open(layer.source, prefix, nodata=layer.nodata, declared_nodata=layer.declared_nodata)
+        scene.grid = layer.as_shown(scene.grid)
+        extras = [
+            open_extra(extra.source, extra.nodata, extra.declared_nodata, extra.crs.toWkt() if extra.has_crs else None)
+            for extra in self._extras.get(f"{prefix}EXTRA", ())
+        ]
+        return with_extras(scene, extras)
 
     def polygons(self, name: str, field: str | None, raster: str) -> Polygons | None:
         """In the CRS of the raster parameter, with the classes of the field parameter."""
@@ -176,6 +189,8 @@ class Run:
 
     def inputs(self) -> Inputs:
         has_source = "SOURCE_RASTER" in self.rasters
+        if self._extras.get("SOURCE_EXTRA") and not has_source:
+            raise InputError("SOURCE_EXTRA is set, but there is no source scene: give those rasters as TARGET_EXTRA.")
         return Inputs(
             self.scene("TARGET_RASTER", "TARGET_"),
             self.polygons("TARGET_POLYGONS", "TARGET_FIELD", "TARGET_RASTER"),
@@ -198,13 +213,6 @@ class Run:
     def map_options(self, raster: str) -> MapOptions:
         least = self._algorithm.parameterAsDouble(self._parameters, "MIN_CONFIDENCE", self._context)
         return replace(self.area_options(raster), smoothing=self.optional_integer("SMOOTHING"), min_confidence=least)
-
-
-def _paths(value: Any, context: QgsProcessingContext) -> list[str]:
-    if isinstance(value, (list, tuple)):
-        return [path for item in value for path in _paths(item, context)]
-    text = str(typed_value(plain(value), context) or "")
-    return [text] if os.path.lexists(text) else [path.strip() for path in text.split(";") if path.strip()]
 
 
 def _required(name: str, value: Value | None) -> Value:

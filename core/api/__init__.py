@@ -37,6 +37,8 @@ def train(
     source_models: Any = None,
     class_map: Any = None,
     legend: Any = None,
+    target_extra: Any = None,
+    source_extra: Any = None,
     target_hints: Hints | None = None,
     source_hints: Hints | None = None,
     report: PathLike | None = None,
@@ -53,10 +55,14 @@ def train(
     models = [
         model if arguments.is_path(model) else arguments.as_model(model) for model in arguments.as_list(source_models)
     ]
+    if source is None and source_extra is not None:
+        raise InputError("source_extra is given, but there is no source scene: give those rasters as target_extra.")
     with ExitStack() as scenes:
-        on_target = scenes.enter_context(arguments.as_scene(target, target_hints, "TARGET_"))
+        on_target = scenes.enter_context(arguments.as_scene(target, target_hints, target_extra, "TARGET_"))
         on_source = (
-            None if source is None else scenes.enter_context(arguments.as_scene(source, source_hints, "SOURCE_"))
+            None
+            if source is None
+            else scenes.enter_context(arguments.as_scene(source, source_hints, source_extra, "SOURCE_"))
         )
         source_grid = (on_source or on_target).grid
         inputs = task.Inputs(
@@ -81,6 +87,7 @@ def classify(
     confidence: PathLike | None = None,
     scores: PathLike | None = None,
     mask: Any = None,
+    extra: Any = None,
     hints: Hints | None = None,
     threads: int | None = None,
     **options: Any,
@@ -89,7 +96,7 @@ def classify(
     loaded, threads = arguments.as_model(model), arguments.as_threads(threads)
     arguments.check_files(output=output, confidence=confidence, scores=scores)
     files, model_file = MapFiles(output, confidence, scores), "" if isinstance(model, Model) else os.fspath(model)
-    with arguments.as_scene(scene, hints) as opened:
+    with arguments.as_scene(scene, hints, extra) as opened:
         chosen = arguments.as_map_options(options, arguments.as_polygons("mask", mask, None, opened.grid))
         return run_classification(loaded, opened, files, chosen, threads, DEFAULT_FEEDBACK, model_file)
 
@@ -99,13 +106,14 @@ def classify_array(
     model: Model | PathLike,
     *,
     mask: Any = None,
+    extra: Any = None,
     hints: Hints | None = None,
     threads: int | None = None,
     **options: Any,
 ) -> np.ndarray:
     """The same map as an array of class codes. Pixels with no class have the highest value of its type."""
     loaded, threads = arguments.as_model(model), arguments.as_threads(threads)
-    with arguments.as_scene(scene, hints) as opened:
+    with arguments.as_scene(scene, hints, extra) as opened:
         chosen = arguments.as_map_options(options, arguments.as_polygons("mask", mask, None, opened.grid))
         reduced, _ = fitted_scene(loaded, opened, threads, DEFAULT_FEEDBACK)
         return map_in_memory(loaded, reduced, chosen, threads, DEFAULT_FEEDBACK)

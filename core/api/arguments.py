@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
 from numbers import Real
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..io.extras import open_extra, with_extras
 from ..io.labels.label_raster import LabelRaster
 from ..io.labels.polygons import Polygons
 from ..io.labels.rasteriser import Reprojection
@@ -28,7 +30,7 @@ from ..model.model import Model
 
 Hints = Mapping[str, Any]
 
-_HINTS = "layout", "channels", "units"
+_HINTS = "layout", "channels", "units", "scale", "nodata"
 
 
 def is_path(value: Any) -> bool:
@@ -87,14 +89,20 @@ def as_model(model: Any) -> Model:
     return load_model(model) if is_path(model) else model
 
 
-def as_scene(source: Any, hints: Hints | None, prefix: str = "") -> Scene:
+def as_hints(hints: Hints | None) -> dict[str, Any]:
+    return {name: value for name, value in _known_keywords(hints or {}, _HINTS).items() if str(value) != "auto"}
+
+
+@contextmanager
+def as_scene(source: Any, hints: Hints | None, extra: Any, prefix: str = "") -> Iterator[Scene]:
     if not (is_path(source) or isinstance(source, Mapping) or hasattr(source, "read_masks")):
         raise InputError(
             f"A {type(source).__name__} is not a scene: give a path, a rasterio dataset or a dictionary of named bands."
         )
-    given = {name: value for name, value in _known_keywords(hints or {}, _HINTS).items() if str(value) != "auto"}
     opener: Callable[..., Scene] = array_scene if isinstance(source, Mapping) else open_scene
-    return opener(source, prefix=prefix, **given)
+    extras = [extra] if isinstance(extra, np.ndarray) else as_list(extra)
+    with opener(source, prefix=prefix, **as_hints(hints)) as scene:
+        yield with_extras(scene, [open_extra(raster) for raster in extras])
 
 
 def as_class_map(name: str, source: Any) -> ClassMap:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree  # nosec B405
 
 from ..errors import InputError
-from .rasters.gdal_access import file_on_disk, reading
+from .rasters.gdal_access import file_on_disk, has_osgeo, reading
 
 _LINKS = {"SourceFilename", "SourceDataset", "SrcDataSource"}  # in a plain VRT, a warped one and a vector one
 
@@ -46,7 +45,7 @@ def _links(source: str) -> list[str]:
 
 
 def _listed_by_gdal(source: str) -> list[str]:
-    if find_spec("osgeo"):
+    if has_osgeo():
         with suppress(InputError), reading(source) as gdal:
             dataset = gdal.OpenEx(source)
             return (dataset and dataset.GetFileList()) or []

@@ -17,6 +17,7 @@ from ..io.labels.label_raster import LabelRaster
 from ..io.labels.labelled import LabelLayer, Labels, Translate, unchanged
 from ..io.labels.polygons import Polygons
 from ..io.labels.renaming import Renaming
+from ..io.pairing import paired
 from ..io.rasters.class_map import ClassMap
 from ..io.rasters.window import Window
 from ..io.scene import Scene
@@ -24,7 +25,6 @@ from ..io.survey import Survey, survey
 from ..learn.estimator import chosen_classes
 from ..model.file import load_model
 from ..model.model import Model
-from ..polsar.modes import ANONYMOUS, shared_mode
 from .task_classes import TaskClasses
 
 _PROBES = 64  # pixels of a label raster's class that are tried before it is taken to lie on nodata
@@ -117,7 +117,9 @@ def pose_task(inputs: Inputs, choice: str | None, threads: int | None, feedback:
         )
     if choice == "target" and not on_target:
         raise InputError("CLASSES is 'target', but there are no target polygons: give some, or choose 'all'.")
-    target_scene, source_scene = _in_shared_mode(inputs, on_source is not None, feedback)
+    describe_scene("Target", inputs.target, feedback)
+    used_source = _used_source(inputs, on_source is not None, feedback)
+    target_scene, source_scene = paired(inputs.target, used_source, on_target is not None, threads, feedback.part(0, 0))
     target = _side(target_scene, on_target, unchanged, feedback.part(0, 0.4))
     classes = TaskClasses(target.labels.styles if target.labels else {}, inputs.renaming, feedback)
     source = _side(source_scene, on_source, classes.join, feedback.part(0.4, 0.8))
@@ -155,20 +157,13 @@ def _one_layer(side: str, polygons: Polygons | None, raster: LabelRaster | None)
     return polygons or raster
 
 
-def _in_shared_mode(inputs: Inputs, has_source_labels: bool, feedback: Feedback) -> tuple[Scene, Scene]:
-    target, source = inputs.target, inputs.source
-    describe_scene("Target", target, feedback)
-    if source and not has_source_labels:
-        feedback.warn(f"{source.name} has no source polygons or label raster, so it is not used.")
-    if not (source and has_source_labels):
-        return target, target
-    describe_scene("Source", source, feedback)
-    mode = shared_mode(source.mode, target.mode)
-    if source.mode != target.mode:
-        feedback.info(f"The scenes are in different modes, so both are reduced to what they share: {mode}.")
-    elif mode.channels == ANONYMOUS:
-        feedback.info("Neither scene names its two channels, so they are taken to be the same.")
-    return target.reduced(mode), source.reduced(mode)
+def _used_source(inputs: Inputs, has_source_labels: bool, feedback: Feedback) -> Scene | None:
+    if inputs.source and not has_source_labels:
+        feedback.warn(f"{inputs.source.name} has no source polygons or label raster, so it is not used.")
+        return None
+    if inputs.source:
+        describe_scene("Source", inputs.source, feedback)
+    return inputs.source
 
 
 def _side(scene: Scene, layer: LabelLayer | None, translate: Translate, feedback: Feedback) -> Side:

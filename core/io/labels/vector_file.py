@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ...errors import InputError
 from ..atomic import PathLike
-from ..rasters.gdal_access import gdal_calls, required
+from ..rasters.gdal_access import gdal_calls, has_osgeo, required
 
 _CURE = "check that it is a complete vector file"
 
@@ -25,9 +25,9 @@ class VectorFile(NamedTuple):
 def read_vector(source: PathLike) -> VectorFile:
     """A file of several layers needs one named, as QGIS does it: "fields.gpkg|layername=2024"."""
     path, _, layer = os.fspath(source).partition("|layername=")
-    if not (find_spec("osgeo") or find_spec("pyogrio")):
+    if not (has_osgeo() or find_spec("pyogrio")):
         raise InputError(f"Reading {path} needs pyogrio: install the package with its rasterio extra.")
-    return VectorFile(*(_with_osgeo if find_spec("osgeo") else _with_pyogrio)(path, layer), path)
+    return VectorFile(*(_with_osgeo if has_osgeo() else _with_pyogrio)(path, layer), path)
 
 
 def read_table(path: PathLike) -> list[dict[str, Any]]:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import Any, Protocol
 
 import numpy as np
 
 from ...errors import InputError
-from .gdal_access import reading, required
+from .gdal_access import has_osgeo, open_dataset, reading, required
 from .grid import Grid
 from .window import Window
 
@@ -23,15 +22,14 @@ class Band(Protocol):
 
 
 def open_band(source: str) -> GdalBand | RasterioBand:
-    return GdalBand(source) if find_spec("osgeo") else RasterioBand(source)
+    return GdalBand(source) if has_osgeo() else RasterioBand(source)
 
 
 class GdalBand:
     def __init__(self, source: str) -> None:
         self._source = source
-        path, *options = source.split("|option:")  # as QGIS writes open options
         with reading(source) as gdal:
-            self._dataset = required(gdal.OpenEx(path, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR, open_options=options))
+            self._dataset = open_dataset(gdal, source)
 
     def describe(self) -> tuple[Grid, list[str], str | bytes]:
         """The grid, the files, and all else that GDAL knows of the raster, as the XML of a VRT."""

@@ -16,6 +16,7 @@ from ..labels.classes import LARGEST_CODE, MAX_CLASSES, ClassStyle, Key, MapClas
 from .class_band import ArrayBand, Band, open_band
 from .class_names import class_styles
 from .class_raster import CLASSES_KEY
+from .gdal_access import split_options
 from .grid import Grid
 from .reprojection import carry_centres
 from .window import Window
@@ -35,6 +36,7 @@ class ClassMap:
     styles: dict[int, ClassStyle]
     stored: list[MapClass]
     nodata: Sequence[tuple[float, float]] = ()  # ranges of values that have no class, besides the file's own nodata
+    declared_nodata: bool = True  # False if the file's own nodata value is a class after all
     array: np.ndarray | None = None  # the codes, if they are in memory and `source` is only a name
 
     @classmethod
@@ -48,7 +50,7 @@ class ClassMap:
             raise InputError(f"{source} has {len(bands)} bands: choose a class raster, which has one.")
         stored = _stored_classes(bands[0].findtext(f"Metadata/MDI[@key='{CLASSES_KEY}']"))
         styles = {entry.code: ClassStyle(entry.name, entry.colour) for entry in stored}
-        return cls(source, grid, files, styles or class_styles(dataset, source), stored)
+        return cls(source, grid, files, styles or class_styles(dataset, split_options(source)[0]), stored)
 
     @classmethod
     def of_array(cls, name: str, codes: np.ndarray, grid: Grid) -> ClassMap:
@@ -58,7 +60,7 @@ class ClassMap:
 
     @property
     def name(self) -> str:
-        return Path(self.source).name
+        return Path(split_options(self.source)[0]).name
 
     def class_of(self, code: int) -> tuple[Key, ClassStyle]:
         """The class that a code stands for. A map that was made from text classes gives them back."""
@@ -72,7 +74,7 @@ class ClassMap:
         With a `grid`, the windows are of that grid, and each pixel gets the code that lies under its centre.
         """
         seen: set[float] = set()
-        with closing(_Reader(self._open_band)) as reader:
+        with closing(_Reader(self._open_band, self.declared_nodata)) as reader:
             for window in windows:
                 reader.begin(window)
                 if grid is None or grid == self.grid:
@@ -130,8 +132,8 @@ class ClassMap:
 class _Reader:
     """Keeps decoded blocks for one row of windows, then reopens the file, which alone empties a VRT's cache too."""
 
-    def __init__(self, opener: Callable[[], Band]) -> None:
-        self._open, self._band = opener, opener()
+    def __init__(self, opener: Callable[[], Band], declared_nodata: bool) -> None:
+        self._open, self._band, self._declared_nodata = opener, opener(), declared_nodata
         self._top, self._cached = 0, 0
 
     def begin(self, window: Window) -> None:
@@ -143,7 +145,8 @@ class _Reader:
         if self._cached > _MOST_CACHED:
             self._empty_cache()
         self._cached += window.shape[0] * window.shape[1]
-        return self._band.read(window)
+        values, valid = self._band.read(window)
+        return values, valid if self._declared_nodata else np.ones_like(valid)
 
     def close(self) -> None:
         self._band.close()

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
-from .gdal_access import gdal_calls, required
+from .gdal_access import gdal_calls, has_osgeo, required
 from .window import Window
 
 UNREFERENCED = (0.0, 1.0, 0.0, 0.0, 0.0, -1.0)  # where QGIS draws a raster that has no georeferencing
@@ -156,7 +155,7 @@ class Grid:
     def _through_gcps(self, points: np.ndarray, to_pixels: bool) -> np.ndarray:
         if not len(points):
             return points
-        if not find_spec("osgeo"):
+        if not has_osgeo():
             return self._through_gcps_with_rasterio(points, to_pixels)
         with gdal_calls("The raster's control points do not define a grid", "georeference it again") as gdal:
             dataset = gdal.GetDriverByName("VRT").Create("", self.width, self.height, 0)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from ...errors import InputError
 from ..atomic import PathLike
+from .gdal_access import has_osgeo
 from .geotiff import BLOCK, GeoTiffWriter
 from .grid import Grid
 from .window import Window
@@ -19,7 +19,7 @@ from .window import Window
 
 def raster_writer(*arguments: Any, **options: Any) -> GeoTiffWriter | RasterioWriter:
     """A `GeoTiffWriter`, or its stand-in where there is no osgeo."""
-    return (GeoTiffWriter if find_spec("osgeo") else RasterioWriter)(*arguments, **options)
+    return (GeoTiffWriter if has_osgeo() else RasterioWriter)(*arguments, **options)
 
 
 class RasterioWriter:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from importlib.util import find_spec
-
 import numpy as np
 
 from ...errors import InputError
-from .gdal_access import gdal_calls, required
+from .gdal_access import gdal_calls, has_osgeo, required
 from .grid import Grid
 from .window import Window
 
@@ -45,13 +43,13 @@ def carry_points(xy: np.ndarray, start_crs: str, end_crs: str) -> np.ndarray:
     xy = np.asarray(xy, float).reshape(-1, 2)
     if not (start_crs and end_crs and len(xy)) or start_crs == end_crs:
         return xy
-    carried = (_with_osgeo if find_spec("osgeo") else _with_rasterio)(xy, start_crs, end_crs)
+    carried = (_with_osgeo if has_osgeo() else _with_rasterio)(xy, start_crs, end_crs)
     return np.where(np.isfinite(carried).all(1, keepdims=True), carried, np.nan)
 
 
 def metres_per_unit(crs: str) -> float:
     """NaN for a CRS in degrees."""
-    if find_spec("osgeo"):
+    if has_osgeo():
         from osgeo import osr
 
         with gdal_calls(_PROBLEM, _CURE):
