@@ -15,10 +15,12 @@ from .compare import Compare
 from .demo_data import DemoData
 from .import_product import ImportProduct
 from .pauli_rgb import PauliRgb
+from .stack import Stack
 from .suggest import Suggest
 from .train import Train
 from .transfer_classify import TransferClassify
 
+_ALGORITHMS = (TransferClassify, Train, Classify, Assess, Compare, Suggest, ImportProduct, Stack, PauliRgb, DemoData)
 _RASTER_FORMATS = ("GTiff", "tif"), ("GTiff", "tiff"), ("VRT", "vrt")
 
 
@@ -33,7 +35,7 @@ class PolsarProvider(QgsProcessingProvider):
         return icon("polsar")
 
     def loadAlgorithms(self) -> None:
-        for kind in (TransferClassify, Train, Classify, Assess, Compare, Suggest, ImportProduct, PauliRgb, DemoData):
+        for kind in _ALGORITHMS:
             self.addAlgorithm(kind())
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:

@@ -17,11 +17,13 @@ from ..jobs import MapFiles, run_assessment, run_classification, run_training
 from ..mapping.classify import fitted_scene, map_in_memory
 from ..model.file import load_model, write_model
 from ..model.model import Model
+from ..prepare.stack import stack_products
+from ..prepare.stack_grid import Extent
 from ..training import task
 from . import arguments
 from .arguments import Hints
 
-__all__ = ["assess", "classify", "classify_array", "load_model", "save_model", "train"]
+__all__ = ["assess", "classify", "classify_array", "load_model", "save_model", "stack", "train"]
 
 
 def train(
@@ -139,6 +141,18 @@ def assess(
     if (polygons and raster) or not (layer := polygons or raster):
         raise InputError("The map needs one reference: give either reference or reference_raster.")
     return run_assessment(opened, layer, sampling, matrix, class_table, report, DEFAULT_FEEDBACK, errors)
+
+
+def stack(
+    inputs: Any, output: PathLike, *, extent: Any = None, hints: Hints | None = None, threads: int | None = None
+) -> None:
+    """Write several dates as one GeoTIFF. `inputs` are the paths of products, or of folders that hold them."""
+    arguments.check_files(output=output)
+    sources, box = arguments.as_list(inputs), arguments.as_extent(extent)
+    if not all(map(arguments.is_path, sources)):
+        raise InputError("The inputs of a stack are paths: give those of the products, or of their folder.")
+    threads = arguments.as_threads(threads)
+    stack_products(sources, output, arguments.as_hints(hints), box and Extent(*box), DEFAULT_FEEDBACK, threads)
 
 
 def save_model(model: Model, path: PathLike) -> None:

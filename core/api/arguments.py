@@ -70,15 +70,22 @@ def as_settings(keywords: Mapping[str, Any]) -> Settings:
     return Settings(**{name: value for name, value in given.items() if (name, value) != ("classes", "auto")})
 
 
+def as_extent(extent: Any) -> tuple[float, float, float, float] | None:
+    if extent is None:
+        return None
+    if len(edges := as_list(extent)) != 4 or not all(map(_is_number, edges)):
+        raise InputError(f"extent is {extent!r}: give four numbers, west, south, east and north.")
+    west, south, east, north = map(float, edges)
+    return west, south, east, north
+
+
 def as_map_options(keywords: Mapping[str, Any], mask: Polygons | None = None) -> MapOptions:
     given = _known_keywords(keywords, ["extent", "smoothing", "min_confidence"])
-    extent, least = as_list(given.get("extent")), given.get("min_confidence", 0)
-    if "extent" in given and not (len(extent) == 4 and all(map(_is_number, extent))):
-        raise InputError(f"extent is {given['extent']!r}: give four numbers, west, south, east and north.")
-    if not _is_number(least):
+    if not _is_number(least := given.get("min_confidence", 0)):
         raise InputError(f"min_confidence is {least!r}: use a probability from 0 to 1.")
-    box: Any = tuple(map(float, extent)) or None
-    return MapOptions(box, mask, whole_number("smoothing", given.get("smoothing")), float(least))
+    return MapOptions(
+        as_extent(given.get("extent")), mask, whole_number("smoothing", given.get("smoothing")), float(least)
+    )
 
 
 def as_model(model: Any) -> Model:
