@@ -13,9 +13,17 @@ from ..estimator import Estimator, FitInput
 from ..findings import Findings
 from ..predictor import Linear, Predictor
 
+_OUTLIER_FACTOR = 4  # times the upper quartile of a class's brightness: 6 dB, which speckle alone hardly reaches
+_TRIMMING_ROUNDS = 3
+_WEAKEST_POWER = 1e-6  # of a centre's total; one single-look pixel has rank one, and so no inverse
+
 
 class Wishart(Estimator):
-    """Scores -log|C| - tr(C^-1 Z) for each class centre C: the target's where it has one, or else the source's."""
+    """Scores a matrix Z by -log|C| - tr(C^-1 Z) for each class centre C, summed over the members of a stack.
+
+    A centre is the mean of the class's target samples, or of its source samples if it has none in the target.
+    Point targets, such as ships on water, are left out of that mean.
+    """
 
     def __init__(self, mode: Mode) -> None:
         self.mode = mode
@@ -24,12 +32,37 @@ class Wishart(Estimator):
         mode, count = self.mode, data.class_count
         self.trust_ = 1 - len(data.target.classes) / count
         units = to_matrices(np.eye(mode.size**2))[: mode.planes_per_member]  # the matrix that each plane stands for
-        centres = np.tensordot(self.samples_.means().reshape(count, mode.members, -1), units, 1)
-        powers, axes = np.linalg.eigh(centres)
-        powers = np.maximum(powers, 1e-6 * powers.sum(-1, keepdims=True))  # one single-look pixel has rank one
-        inverses = (axes / powers[..., None, :]) @ axes.conj().swapaxes(-1, -2)
-        traces = np.einsum("cmij,pji->cmp", inverses, units).real
-        return Linear(-traces.reshape(count, -1), -np.log(powers).sum((1, 2)))
+        planes = self.samples_.x.reshape(-1, mode.members, mode.planes_per_member)
+        weights, log_determinants = np.empty((count, *planes.shape[1:])), np.empty(count)
+        for number in range(count):
+            feedback.check()
+            weights[number], log_determinants[number] = _inverted(
+                _robust_centre(planes[self.samples_.y == number], units), units
+            )
+        return Linear(-weights.reshape(count, -1), -log_determinants)
 
     def _describe(self, names: Sequence[str]) -> Findings:
         return Findings("Wishart uses the source only for classes with no target polygon")
+
+
+def _robust_centre(planes: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """The mean of planes (n, members, planes), without the samples that are far brighter than most.
+
+    Brightness is first the total power. After that it is tr(C^-1 Z), which also shows an echo in one weak channel.
+    Each member of a stack is judged by itself, since a ship is there on one date only.
+    """
+    weights = np.einsum("pii->p", units).real
+    for _ in range(_TRIMMING_ROUNDS):
+        brightness = np.maximum(np.sum(planes * weights, axis=-1, keepdims=True), 0)
+        ordinary = brightness <= _OUTLIER_FACTOR * np.quantile(brightness, 0.75, axis=0)
+        centre = np.mean(planes, axis=0, where=ordinary)
+        weights, _ = _inverted(centre, units)
+    return centre
+
+
+def _inverted(centre: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, float]:
+    """For a centre C (members, planes): the weights of Z's planes that give tr(C^-1 Z), and log|C|."""
+    powers, axes = np.linalg.eigh(np.tensordot(centre, units, 1))
+    powers = np.maximum(powers, _WEAKEST_POWER * powers.sum(-1, keepdims=True))
+    inverses = (axes / powers[..., None, :]) @ axes.conj().swapaxes(-1, -2)
+    return np.einsum("mij,pji->mp", inverses, units).real, float(np.log(powers).sum())
