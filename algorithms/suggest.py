@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from qgis.core import QgsProcessingParameterDefinition
+
 from ..core.feedback import Feedback
 from ..core.mapping.classify import fitted_scene
 from ..core.mapping.suggest import MAX_SUGGESTIONS, suggest
@@ -24,32 +26,40 @@ class Suggest(PolsarAlgorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Finds small, uniform places where the model is in doubt and that stand for much of the scene.\n"
+            "Finds small, uniform squares that are worth labelling. With no model, they show every kind of ground in "
+            "the scene, rare kinds too. With a model, they lie where it is in doubt.\n"
             "Fill in the empty 'class' field of those that you can identify, paste them into your target polygons, "
-            "and train again. Any left empty are ignored."
+            "and train. Any left empty are ignored. The panel's 'Next place' does all this for you."
         )
 
     def definitions(self) -> list[Any]:
+        model = parameters.helped(parameters.model_input(), tr("A saved model. Leave it empty if you have no labels."))
+        model.setFlags(model.flags() | QgsProcessingParameterDefinition.Flag.FlagOptional)
         return [
             parameters.input_scene(),
-            parameters.model_input(),
+            model,
             parameters.integer(
                 "COUNT", tr("Number of polygons"), 20, 1, MAX_SUGGESTIONS, tr("As many as you can check.")
             ),
             *parameters.advanced(*parameters.area_options(), parameters.seed()),
+            *parameters.advanced(parameters.extra_rasters()),
             *parameters.product_hints(),
             parameters.polygon_output("OUTPUT", tr("Polygons to label"), tr("The most useful come first.")),
         ]
 
     def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
-        model = load_model(run.file("MODEL"))
-        scene, _ = fitted_scene(model, run.scene("INPUT"), run.threads, feedback)
+        model_file, scene = run.file("MODEL"), run.scene("INPUT")
+        model = load_model(model_file) if model_file else None
+        if model:
+            scene, _ = fitted_scene(model, scene, run.threads, feedback)
         area = run.area_options("INPUT").area(scene)
-        run.check_sink("OUTPUT", [*scene.files, run.file("MODEL")])
         found = suggest(model, scene, area, run.integer("COUNT"), run.integer("SEED"), run.threads, feedback)
-        kind = "integer" if all(isinstance(entry.key, int) for entry in model.classes) else "string"
+        kind = "integer" if model and all(isinstance(entry.key, int) for entry in model.classes) else "string"
         columns = {"rank": "integer", "predicted": "string", "confidence": "double", "class": kind}
-        rows = [(s.geometry, (rank, s.predicted.name, round(s.confidence, 3), None)) for rank, s in enumerate(found, 1)]
+        rows = [
+            (s.geometry, (rank, s.predicted and s.predicted.name, s.confidence and round(s.confidence, 3), None))
+            for rank, s in enumerate(found, 1)
+        ]
         return {
             "OUTPUT": write_polygons(run, "OUTPUT", columns, run.rasters["INPUT"].crs, rows, outlined("magenta", 0.8))
         }

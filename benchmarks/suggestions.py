@@ -8,13 +8,25 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from polsar_transfer.core.io.labels.runs import rasterise
 from polsar_transfer.core.mapping.options import MapOptions
 from polsar_transfer.core.mapping.suggest import suggest
 
-from .common import QUIET, SuiteTask, accuracy, arguments, fit, print_header, print_row, suite_tasks, traced, with_error
+from .common import (
+    QUIET,
+    SuiteTask,
+    accuracy,
+    arguments,
+    fit,
+    print_header,
+    print_row,
+    real_scene,
+    scene_of,
+    suite_tasks,
+    traced,
+    with_error,
+)
 
-COUNT = 10
+COUNT, FIRST_COUNT = 10, 20
 
 
 def trial(task: SuiteTask, rng: np.random.Generator) -> list[float]:
@@ -22,14 +34,25 @@ def trial(task: SuiteTask, rng: np.random.Generator) -> list[float]:
     reference, inputs, grid = task.labels("reference"), task.inputs(), task.target.grid
     area = MapOptions(mask=traced(reference, grid)).area(task.target)
     found = suggest(fit(inputs), task.target, area, COUNT, 0, None, QUIET)
-    runs, _ = rasterise([suggestion.geometry for suggestion in found], grid)
-    suggested = runs.disjoint(np.zeros(COUNT))[0].paint(grid.window) >= 0
+    suggested = np.zeros(grid.window.shape, bool)
+    for suggestion in found:
+        suggested[suggestion.window.within(grid.window)] = True
     random = np.zeros_like(suggested)
     random.flat[rng.choice(np.flatnonzero(ndimage.minimum_filter(reference > 0, 5)), len(found))] = True
     random = ndimage.maximum_filter(random, 5)
     rest = reference * ~ndimage.maximum_filter(random | suggested, 11)
     more = (traced(task.labels("target") + reference * drawn, grid) for drawn in (False, random, suggested))
     return [accuracy(replace(inputs, target_polygons=polygons), rest) for polygons in more]
+
+
+def classes_met(planes: np.ndarray, reference: np.ndarray, rng: np.random.Generator) -> tuple[int, float, float]:
+    """How many classes the reference has, and how many of them random and suggested squares fall on, over ten seeds."""
+    scene, known = scene_of(planes), reference[reference > 0]
+    area = MapOptions(mask=traced(reference, scene.grid)).area(scene)
+    searches = (suggest(None, scene, area, FIRST_COUNT, seed, None, QUIET) for seed in range(10))
+    suggested = [len({reference[s.window.top + 2, s.window.left + 2] for s in found}) for found in searches]
+    random = [len(set(rng.choice(known, FIRST_COUNT))) for _ in range(1000)]
+    return len(np.unique(known)), float(np.mean(random)), float(np.mean(suggested))
 
 
 def main() -> None:
@@ -44,6 +67,9 @@ def main() -> None:
     print_header("", "before", f"{COUNT} random", f"{COUNT} suggested", "paired gain")
     for family, rows in results.items():
         print_row(family, *map(float, np.mean(rows, 0)), with_error(np.diff(rows)[:, 1]))
+    print_header("no model", "classes", f"met by {FIRST_COUNT} random", f"met by {FIRST_COUNT} suggested")
+    for name in ("flevoland", "san-francisco"):
+        print_row(name, *classes_met(*real_scene(options.folder, name), rng))
 
 
 if __name__ == "__main__":
