@@ -13,7 +13,7 @@ from ..io.rasters.window import Window
 from ..mapping.classify import Mapper
 from ..model.methods import METHODS
 from ..prepare.pauli import pauli_picture
-from ..training.explain import NOT_VALIDATED, TOO_FEW, findings, source_rows, validation
+from ..training.explain import NOT_VALIDATED, TOO_FEW, findings, validation
 from ..training.train import TrainingResult, fitter
 from ..training.validation import cross_validate
 from . import pictures
@@ -75,13 +75,12 @@ def _counts(training: TrainingResult) -> Iterator[str]:
 
 
 def _label_matrix(training: TrainingResult) -> Iterator[str]:
-    task, labels = training.task, training.model.findings.get("source_labels")
+    task, labels = training.task, training.findings.source_labels
     if labels:
-        names = np.array(task.names)
-        rows = names[source_rows(task, training.data)].tolist()
+        columns = [task.names[number] for number in task.mapped]
         yield heading("How the source was labelled")
         yield paragraph("How strongly each source class counted for each class of the map.")
-        yield table(matrix("source \\ map", rows, names[task.mapped].tolist(), np.array(labels), ".2f"), shaded=True)
+        yield table(matrix("source \\ map", labels.source_classes, columns, labels.values, ".2f"), shaded=True)
 
 
 def _histograms(training: TrainingResult) -> Iterator[str]:
@@ -93,12 +92,14 @@ def _histograms(training: TrainingResult) -> Iterator[str]:
         origin = "the target's training pixels, which always look better separated than the rest of the scene"
     else:
         return
-    theory = [np.array(model.findings[key]) for key in ("score_means", "score_variances") if key in model.findings]
+    theory = training.findings.expected_scores
     charts = []
     for column, number in enumerate(task.mapped):
         if (own := truth == number).any():
             sides = task.mapped == number, (task.mapped != number) & np.isin(task.mapped, truth)
-            bells = [(theory[0][rows, column], theory[1][rows, column]) for rows in sides if theory and rows.any()]
+            bells = [
+                (theory.means[rows, column], theory.variances[rows, column]) for rows in sides if theory and rows.any()
+            ]
             charts.append((pictures.histograms(scores[own, column], scores[~own, column], bells), task.names[number]))
     yield heading("Scores")
     curves = " The curves are what theory expects." if theory else ""
