@@ -12,6 +12,7 @@ import numpy as np
 
 from ..feedback import DEFAULT_FEEDBACK, Feedback
 from ..filters.interpolation import interpolated, winners
+from ..io.pairing import check_against_model, describe_reduction
 from ..io.rasters.class_raster import class_raster_writer, code_table
 from ..io.rasters.geotiff import BLOCK, GeoTiffWriter
 from ..io.rasters.window import Window
@@ -109,10 +110,11 @@ class Mapper:
 def fitted_scene(model: Model, scene: Scene, threads: int | None, feedback: Feedback) -> tuple[Scene, float]:
     """The scene in the model's mode, and its drift from the scene that the model was made for."""
     reduced = scene.reduced(model.features.mode)
-    if reduced.mode != scene.mode:
-        feedback.info(f"{scene.name} is reduced to the model's mode, {reduced.mode}.")
-    drift = model.scene.drift(survey(reduced, threads, feedback).signatures)
+    describe_reduction(reduced, feedback)
+    seen = survey(reduced, threads, feedback).signatures
+    drift = model.scene.drift(seen)
     if drift > LARGE_DRIFT:
+        check_against_model(reduced, seen, model.scene.points)
         feedback.warn(
             f"{scene.name} is unlike the scene that the model was made for (drift {drift:.2f}), so the map may be "
             "wrong: train again with this scene as the target."

@@ -8,7 +8,7 @@ give them its value in `migrations.py`.
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple, Union, get_args, get_origin
+from typing import Any, NamedTuple, Optional, Union, get_args, get_origin
 
 import numpy as np
 
@@ -54,7 +54,9 @@ PARTS = {
         trust=float,
         findings=dict,
     ),
-    "mode": _part(Mode, channels=tuple[str, ...], coherent=bool, members=int),
+    "mode": _part(
+        Mode, channels=tuple[str, ...], coherent=bool, members=int, days=tuple[int, ...], angle=Optional[float]
+    ),
     "class": _part(MapClass, key=Union[int, str], code=int, name=str, colour=str),
     # Features
     "edge_aware_signatures": _part(

@@ -20,6 +20,11 @@ from .window import Window
 BLOCK = 256  # windows that begin and end on multiples of this give the smallest file, soonest
 
 
+def creation_options(**options: str) -> dict[str, Any]:
+    layout = {"TILED": "YES", "BLOCKXSIZE": BLOCK, "BLOCKYSIZE": BLOCK, "INTERLEAVE": "BAND"}
+    return layout | {"COMPRESS": "DEFLATE", "ZLEVEL": 1, "BIGTIFF": "IF_SAFER", **options}
+
+
 class GeoTiffWriter:
     """A context manager, for one thread at a time. `options` are GDAL creation options, such as PHOTOMETRIC="RGB".
 
@@ -40,11 +45,9 @@ class GeoTiffWriter:
         self._path = str(path)
         self._dtype = np.dtype(dtype)
         self.dataset: Any = None
-        settings = {"TILED": "YES", "BLOCKXSIZE": BLOCK, "BLOCKYSIZE": BLOCK, "INTERLEAVE": "BAND"}
-        settings |= {"COMPRESS": "DEFLATE", "ZLEVEL": 1, "BIGTIFF": "IF_SAFER", **options}
         with self._writing() as gdal:
             kind = gdal_array.NumericTypeCodeToGDALTypeCode(self._dtype.type)
-            creation = [f"{key}={value}" for key, value in settings.items()]
+            creation = [f"{key}={value}" for key, value in creation_options(**options).items()]
             self.dataset = required(
                 gdal.GetDriverByName("GTiff").Create(
                     self._path, grid.width, grid.height, len(band_names), kind, creation
