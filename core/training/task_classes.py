@@ -87,8 +87,8 @@ class TaskClasses:
             if (row := self._renaming.row_of(key, style)) is not None:
                 typed[key] = self._renaming.rows[row]
                 self._unused_rows.pop(row, None)
-                change = f"makes '{typed[key]}' of" if typed[key] else "drops"
-                self._feedback.info(f"CLASS_MAP {change} the source class {_shown(key, style)}.")
+                change = f"becomes '{typed[key]}'" if typed[key] else "is dropped"
+                self._feedback.info(f"By CLASS_MAP, the source class {_shown(key, style)} {change}.")
         return typed
 
     def _add(self, key: Key, style: ClassStyle) -> None:

@@ -73,7 +73,8 @@ def test_what_is_left_out_is_counted():
     assert np.bincount(result.ravel())[1:].tolist() == [12, 12]
     for words in (
         "1 feature with no class",
-        "2 features not on scene",
+        "1 feature not on scene",
+        "1 feature with no area",
         "4 pixels claimed by two classes",
         "on scene: 3",
     ):

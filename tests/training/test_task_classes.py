@@ -66,6 +66,7 @@ def test_class_map_renames_merges_swaps_and_drops(table, expected):
         "\ufeffforêt;wood;\ncloud;;\n",
         'Forêt\t"wood"\n\ncloud\t',
         "forêt, wood\ncloud",
+        "My table\nRemarks,New class,Source class\ntall,wood,forêt\n,,cloud",
     ],
 )
 def test_class_map_files_as_spreadsheets_save_them(tmp_path, text):

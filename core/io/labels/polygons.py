@@ -70,13 +70,12 @@ def labelled_pixels(
     runs, parts = _rasterise(polygons, geometries, grid, raster)
     classes = np.array([numbers[keys[feature]] for feature in parts.features])
     ids = np.array(polygons.ids)[parts.features] if len(polygons.ids) else parts.features
-    lines = sum(map(bool, geometries)) - len(np.unique(parts.features))
-    outside = sum(key in numbers for key in keys) - lines - len(np.unique(parts.features[runs.owners]))
+    with_area, on_raster = len(np.unique(parts.features)), len(np.unique(parts.features[runs.owners]))
     runs, disputed = runs.disjoint(classes)
     for number, noun, reason in (
         (keys.count(None), "feature", "with no class"),
-        (lines, "feature", "with no area, such as a line"),
-        (outside, "feature", f"not on {raster}"),
+        (sum(key in numbers for key in keys) - with_area, "feature", "with no area, such as a line"),
+        (with_area - on_raster, "feature", f"not on {raster}"),
         (disputed, "pixel", "claimed by two classes"),
     ):
         if number:

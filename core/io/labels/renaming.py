@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ from ...errors import InputError
 from .classes import ClassStyle, Key, class_key, plain_name
 
 _MOST_BYTES = 1_000_000
+_HEADINGS = [re.compile(f"({words})([ _]?(class|code|value))?", re.I) for words in ("source|from|old", "target|to|new")]
 _FORM = "give pairs of a source class and its new class, and leave the new class empty to drop one"
 
 
@@ -70,4 +72,13 @@ def _read_csv(path: Path) -> list[list[str]]:
     rows = max(readings, key=lambda rows: sum(len(row) > 1 for row in rows))
     if not any(len(row) > 1 for row in rows):
         raise InputError(f"{path} does not have two columns: {_FORM}.")
+    return _by_heading(rows)
+
+
+def _by_heading(rows: list[list[str]]) -> list[list[str]]:
+    """The columns that a header calls source and target, in any order and among any others. Else all, as they are."""
+    for number, row in enumerate(rows):
+        old, new = ([at for at, cell in enumerate(row) if heading.fullmatch(cell.strip())] for heading in _HEADINGS)
+        if len(old) == len(new) == 1:
+            return [["".join(cells[at : at + 1]) for at in (*old, *new)] for cells in rows[number:]]
     return rows

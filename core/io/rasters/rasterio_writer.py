@@ -48,6 +48,10 @@ class RasterioWriter:
             self._dataset = rasterio.open(path, "w", driver="GTiff", **grid.rasterio_profile(), **bands, **settings)
             self._dataset.descriptions = tuple(band_names)
 
+    def tag(self, tags: Mapping[str, str]) -> None:
+        """For the whole dataset."""
+        self._dataset.update_tags(**tags)
+
     def describe(self, palette: Mapping[int, tuple[int, ...]], tags: Mapping[str, str]) -> None:
         """For the first band, before the first write."""
         self._dataset.update_tags(1, **tags)
