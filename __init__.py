@@ -32,4 +32,4 @@ def classFactory(iface: Any) -> Any:
     """The entry point that QGIS calls."""
     from .plugin import PolsarTransferPlugin
 
-    return PolsarTransferPlugin()
+    return PolsarTransferPlugin(iface)

@@ -12,6 +12,7 @@ from .assess import Assess
 from .base import icon
 from .classify import Classify
 from .compare import Compare
+from .decompose import Decompose
 from .demo_data import DemoData
 from .import_product import ImportProduct
 from .pauli_rgb import PauliRgb
@@ -20,7 +21,19 @@ from .suggest import Suggest
 from .train import Train
 from .transfer_classify import TransferClassify
 
-_ALGORITHMS = (TransferClassify, Train, Classify, Assess, Compare, Suggest, ImportProduct, Stack, PauliRgb, DemoData)
+_ALGORITHMS = (
+    TransferClassify,
+    Train,
+    Classify,
+    Assess,
+    Compare,
+    Suggest,
+    ImportProduct,
+    Stack,
+    PauliRgb,
+    Decompose,
+    DemoData,
+)
 _RASTER_FORMATS = ("GTiff", "tif"), ("GTiff", "tiff"), ("VRT", "vrt")
 
 

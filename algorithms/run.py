@@ -136,10 +136,6 @@ class Run:
             self.paths[name] = str(written)
             self._context.setLayersToLoadOnCompletion({str(written) if k == asked else k: v for k, v in layers.items()})
 
-    def check_sink(self, name: str, inputs: list[str]) -> None:
-        """Refuse a vector file that is also an input."""
-        self._destinations.add_inputs(inputs)
-
     def style(self, destination: str, style: Style | None) -> None:
         if style:
             self._styles[destination] = style

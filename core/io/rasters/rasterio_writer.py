@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from ...errors import InputError
 from ..atomic import PathLike
 from .gdal_access import has_osgeo
-from .geotiff import BLOCK, GeoTiffWriter
+from .geotiff import GeoTiffWriter, creation_options
 from .grid import Grid
 from .window import Window
 
@@ -37,8 +37,7 @@ class RasterioWriter:
         import rasterio
 
         self._path, self._dtype = path, np.dtype(dtype)
-        settings = {"TILED": "YES", "BLOCKXSIZE": BLOCK, "BLOCKYSIZE": BLOCK, "INTERLEAVE": "BAND"}
-        settings |= {"COMPRESS": "DEFLATE", "ZLEVEL": 1, "BIGTIFF": "IF_SAFER", **options}
+        settings = creation_options(**options)
         bands = {
             "count": len(band_names),
             "dtype": self._dtype.name,
