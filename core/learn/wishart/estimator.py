@@ -13,7 +13,9 @@ from ..estimator import Estimator, FitInput
 from ..findings import Findings
 from ..predictor import Linear, Predictor
 
-_OUTLIER_FACTOR = 4  # times the upper quartile of a class's brightness: 6 dB, which speckle alone hardly reaches
+# In decibels, an outlier lies above the upper quartile of its class by three interquartile ranges (Tukey's outer
+# fence) and by at least 6 dB. So a town, which varies widely, keeps its bright pixels.
+_OUTLIER_SPREADS, _OUTLIER_FACTOR = 3, 4
 _TRIMMING_ROUNDS = 3
 _WEAKEST_POWER = 1e-6  # of a centre's total; one single-look pixel has rank one, and so no inverse
 
@@ -54,7 +56,9 @@ def _robust_centre(planes: np.ndarray, units: np.ndarray) -> np.ndarray:
     weights = np.einsum("pii->p", units).real
     for _ in range(_TRIMMING_ROUNDS):
         brightness = np.maximum(np.sum(planes * weights, axis=-1, keepdims=True), 0)
-        ordinary = brightness <= _OUTLIER_FACTOR * np.quantile(brightness, 0.75, axis=0)
+        low, high = np.quantile(brightness, [0.25, 0.75], axis=0)
+        spread = np.divide(high, low, out=np.ones_like(high), where=low > 0)
+        ordinary = brightness <= high * np.maximum(spread**_OUTLIER_SPREADS, _OUTLIER_FACTOR)
         centre = np.mean(planes, axis=0, where=ordinary)
         weights, _ = _inverted(centre, units)
     return centre
