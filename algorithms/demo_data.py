@@ -27,8 +27,9 @@ class DemoData(PolsarAlgorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Simulates two quad-pol scenes of fields, roads, water, woods and towns to try the plugin on. The target "
-            "is calibrated differently from the source, and its crops have grown.\n"
+            "Simulates two quad-pol scenes of fields, roads, water, woods and towns to try the plugin on. They "
+            "differ as real scenes do: each class has changed in its own way, and the target's radar is calibrated "
+            "differently, noisier and less sharp.\n"
             "The source gets many polygons, the target two of each class, and the reference covers the rest of the "
             "target. The class is in the field 'class'."
         )
@@ -48,7 +49,7 @@ class DemoData(PolsarAlgorithm):
         rasters = [run.required_path(name, as_pauli) for name in ("SOURCE_RASTER", "TARGET_RASTER")]
         check_geotiffs(rasters)
         with staged_outputs(*rasters) as (source, target):
-            demo = simulate_pair(source, target, run.integer("SIZE"), run.integer("SEED"), feedback)
+            demo = simulate_pair(source, target, run.integer("SIZE"), run.integer("SEED"), feedback, run.threads)
             crs, results = QgsCoordinateReferenceSystem.fromWkt(demo.crs), {}
             styles = {name: ClassStyle(name) for name in sorted({*demo.source.values, *demo.reference.values})}
             coloured = by_class("class", [(entry.name, entry.colour) for entry in legend(list(styles), styles)])
