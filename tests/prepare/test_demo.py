@@ -75,3 +75,12 @@ def test_polygons_lie_on_their_classes_and_the_reference_avoids_the_target_polyg
     assert burnt[2].mean() > 0.9 and not (burnt[1] & burnt[2]).any()
     with open_scene(tmp_path / "target.tif") as scene:
         assert scene.read(scene.grid.window)[1].all()
+
+
+def test_single_look_speckle_is_exponential_and_correlated():
+    scene = SimulatedScene(256, (0,), blur=0.2)
+    hh, water = next(scene.channels())[1][0], interior(scene.cover(), 0)
+    power = np.abs(hh[water]) ** 2
+    assert power.std() / power.mean() == pytest.approx(1, abs=0.08)
+    correlation = np.mean((hh * np.roll(hh, 1, 1).conj())[water]).real / power.mean()
+    assert correlation == pytest.approx(0.4 / 1.08, abs=0.06)
