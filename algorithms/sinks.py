@@ -9,7 +9,8 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsGeometry,
-    QgsPointXY,
+    QgsLineString,
+    QgsPolygon,
     QgsProcessingException,
     QgsVectorLayer,
     QgsWkbTypes,
@@ -35,11 +36,19 @@ def write_polygons(
     sink, destination = run.sink(name, fields, QgsWkbTypes.Type.Polygon, crs)
     for polygon, attributes in rows:
         feature = QgsFeature(fields)
-        feature.setGeometry(
-            QgsGeometry.fromPolygonXY([[QgsPointXY(*point) for point in ring] for ring in polygon["coordinates"]])
-        )
+        feature.setGeometry(_geometry(polygon["coordinates"]))
         feature.setAttributes(list(attributes))
         if sink is None or not sink.addFeature(feature):
             raise QgsProcessingException(tr("Cannot write {}: choose another file.").format(destination))
     run.style(destination, style)
     return destination
+
+
+def _geometry(rings: Sequence[Sequence[Sequence[float]]]) -> QgsGeometry:
+    """Whole rings go to QGIS at once, which is several times quicker than making each point."""
+    outer, *holes = (QgsLineString(*map(list, zip(*ring))) for ring in rings)
+    polygon = QgsPolygon()
+    polygon.setExteriorRing(outer)
+    for hole in holes:
+        polygon.addInteriorRing(hole)
+    return QgsGeometry(polygon)

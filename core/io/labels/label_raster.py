@@ -160,4 +160,4 @@ class _EvenPart:
     def _ranks(self, runs: PixelRuns) -> np.ndarray:
         """A number from 0 to 1 for the block of each run. The blocks below any number lie evenly over the plane."""
         rows, columns = np.divmod(runs.starts, self._width)
-        return (0.5 + rows // _BLOCK * 0.5698402910 + columns // _BLOCK * 0.7548776662) % 1
+        return np.modf(0.5 + rows // _BLOCK * 0.5698402910 + columns // _BLOCK * 0.7548776662)[0]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
 import numpy as np
@@ -33,5 +32,5 @@ def outlines(values: np.ndarray, wanted: np.ndarray, grid: Grid) -> tuple[list[d
         layer = store.CreateLayer("regions")
         layer.CreateField(ogr.FieldDefn("value", ogr.OFTInteger))
         gdal.Polygonize(raster.GetRasterBand(1), raster.GetRasterBand(2), layer, 0)
-        regions = [(json.loads(feature.geometry().ExportToJson()), feature["value"]) for feature in layer]
-    return [shape for shape, _ in regions], [value for _, value in regions]
+        regions = [([ring.GetPoints() for ring in feature.geometry()], feature.GetField(0)) for feature in layer]
+    return [{"type": "Polygon", "coordinates": rings} for rings, _ in regions], [value for _, value in regions]

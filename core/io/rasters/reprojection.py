@@ -32,10 +32,12 @@ def carry_centres(window: Window, start: Grid, end: Grid) -> np.ndarray:
     lattice = window.in_cells(_LATTICE)
     rows, columns = np.mgrid[lattice.top : lattice.bottom + 1, lattice.left : lattice.right + 1] * _LATTICE
     planes = carry_pixels(np.c_[columns.ravel(), rows.ravel()], start, end).T.reshape(2, *rows.shape)
-    cells, shares = np.divmod((np.arange(window.left, window.right) + 0.5) / _LATTICE - lattice.left, 1)
-    planes = planes[:, :, cells.astype(int)] + np.diff(planes, axis=2)[:, :, cells.astype(int)] * shares
-    cells, shares = np.divmod((np.arange(window.top, window.bottom) + 0.5) / _LATTICE - lattice.top, 1)
-    return planes[:, cells.astype(int)] + np.diff(planes, axis=1)[:, cells.astype(int)] * shares[:, None]
+    shares = (np.arange(_LATTICE) + 0.5) / _LATTICE
+    across = (planes[:, :, :-1, None] + np.diff(planes, axis=2)[..., None] * shares).reshape(2, len(rows), 1, -1)
+    filled = np.diff(across, axis=1) * shares[:, None]
+    filled += across[:, :-1]
+    whole = lattice.scaled(_LATTICE)
+    return filled.reshape(2, *whole.shape)[(slice(None), *window.within(whole))]
 
 
 def carry_points(xy: np.ndarray, start_crs: str, end_crs: str) -> np.ndarray:
