@@ -12,10 +12,12 @@ from qgis.core import (
     QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
+    QgsProcessingOutputLayerDefinition,
 )
 
 from ..core.errors import InputError
 from ..core.io.atomic import check_outputs, same_file
+from ..core.io.linked_files import linked_files
 from .layers import layer_file, layer_tables, typed_value
 
 
@@ -30,8 +32,12 @@ class Destinations:
         self._outputs: dict[str, str] = {}
         self._inputs: list[str] = []
         for sink in algorithm.destinationParameterDefinitions():
-            text = typed_value(parameters.get(sink.name()), context)
-            if sink.type() != "sink" or not isinstance(text, str) or text in ("", "TEMPORARY_OUTPUT"):
+            value = parameters.get(sink.name())
+            text = typed_value(value, context)
+            appends = (
+                isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
+            )  # and loses nothing
+            if sink.type() != "sink" or appends or not isinstance(text, str) or text in ("", "TEMPORARY_OUTPUT"):
                 continue
             if text.startswith("ogr:dbname="):
                 _check_table(QgsDataSourceUri(text[4:]), [*shown, *context.temporaryLayerStore().mapLayers().values()])
@@ -47,8 +53,9 @@ class Destinations:
         self._outputs[name] = path
         check_outputs(self._outputs.values(), self._inputs)
         # The layer would go on showing the old content, and Windows does not let an open file be replaced.
-        for file, layer in self._open_files.items():
-            if Path(path).exists() and same_file(Path(path), Path(file)):
+        for file, layer in self._open_files.items() if Path(path).exists() else ():
+            parts = linked_files([file]) if file.lower().endswith(".vrt") else [Path(file)]
+            if any(same_file(Path(path), part) for part in parts):
                 raise InputError(
                     f"The output {path} is open in the project as the layer '{layer}': remove that layer, or choose "
                     "another file name."

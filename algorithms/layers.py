@@ -17,6 +17,7 @@ from qgis.core import (
     QgsDataProvider,
     QgsFeatureRequest,
     QgsGeometry,
+    QgsLineString,
     QgsMapLayer,
     QgsPalettedRasterRenderer,
     QgsProcessingContext,
@@ -162,7 +163,8 @@ class PolygonLayer:
         if layer is None:
             return cls(name, features, "", "", {})
         if isinstance(value, str) and layer.providerType() == "ogr" and _is_opened_by_processing(layer, context):
-            only_layer(layer_file(layer), layer_tables(layer))
+            empty_first = ["an empty one"] if layer.featureCount() == 0 and "|" not in value else []
+            only_layer(layer_file(layer), layer_tables(layer) + empty_first)
             layer.loadDefaultStyle()
         return cls(name, features, layer_file(layer), *legend_of(layer))
 
@@ -213,14 +215,15 @@ def _reprojection(
 
 
 def _transformed(transform: QgsCoordinateTransform, points: np.ndarray) -> np.ndarray:
-    moved = np.full(points.shape, np.nan)
-    for number, (x, y) in enumerate(points.tolist()):
-        try:
-            point = transform.transform(x, y)
-        except QgsCsException:  # it lies where the other CRS is not defined
-            continue
-        moved[number] = point.x(), point.y()
-    return moved
+    line = QgsLineString(*points.T.tolist())
+    try:
+        line.transform(transform)
+    except QgsCsException:  # some point lies where the other CRS is not defined, so look for it by halves
+        if len(points) < 2:
+            return np.full(points.shape, np.nan)
+        return np.concatenate([_transformed(transform, half) for half in np.array_split(points, 2)])
+    moved = np.frombuffer(bytes(line.asWkb()), float, offset=9).reshape(-1, 2)  # after the header of the binary form
+    return np.where(np.isfinite(moved), moved, np.nan)
 
 
 def _palette_of(layer: QgsRasterLayer) -> dict[int, ClassStyle]:

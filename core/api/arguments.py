@@ -147,7 +147,7 @@ def as_polygons(role: str, source: Any, field: tuple[str, str] | None, grid: Gri
     properties = [feature.get("properties") or {} for feature in features]
     values = _class_values(properties, field, name) if field else []
     ids = [feature["id"] for feature in features] if file else []
-    crs = crs and (crs.to_wkt() if hasattr(crs, "to_wkt") else str(crs))
+    crs = "" if not crs else crs.to_wkt() if hasattr(crs, "to_wkt") else str(crs)
     ways = (partial(carry_points, start_crs=start, end_crs=end) for start, end in ((crs, grid.crs), (grid.crs, crs)))
     reprojection = Reprojection(*ways) if crs and grid.crs else None
     geometries = [feature.get("geometry", feature) for feature in features]

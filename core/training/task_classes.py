@@ -71,13 +71,12 @@ class TaskClasses:
             raise InputError(
                 f"LEGEND, {earlier.name}, has none of this map's classes ({names}): choose a map that names them."
             )
-        for key, style in styles.items():
-            if key in matches:
-                was = old[matches[key]]
-                styles[key] = merged_style(was._replace(name=style.name), merged_style(style, was))
-            elif style.code in codes:
-                styles[key] = style._replace(code=None)
-        return legend(keys, styles, retired=codes)
+        code_of = dict(zip(old, codes))
+        owners: dict[int, Key | None] = dict.fromkeys(codes)
+        for key, old_key in matches.items():
+            owners[code_of[old_key]] = key
+            styles[key] = merged_style(ClassStyle(styles[key].name, old[old_key].colour), old[old_key])
+        return legend(keys, styles, owners)
 
     def _typed_names(self, source: Styles) -> dict[Key, str]:
         """What CLASS_MAP makes of the classes that it names."""

@@ -7,7 +7,16 @@ import label_files
 import pytest
 import toy_scenes as toy
 from osgeo import gdal
-from qgis.core import QgsApplication, QgsProcessingException, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.core import (
+    Qgis,
+    QgsApplication,
+    QgsProcessingException,
+    QgsProcessingOutputLayerDefinition,
+    QgsProject,
+    QgsRasterLayer,
+    QgsRemappingSinkDefinition,
+    QgsVectorLayer,
+)
 
 
 def contents(folder):
@@ -70,6 +79,7 @@ def test_no_output_replaces_a_model_a_table_or_a_vector_input(refused, pair, mod
     refused("Two outputs", "demodata", **outputs, SOURCE_POLYGONS=mask, TARGET_POLYGONS=mask)
 
 
+@pytest.mark.skipif(Qgis.QGIS_VERSION_INT < 32400, reason="in QGIS 3.22 no algorithm can add to an open GeoPackage")
 def test_a_geopackage_in_use_may_gain_a_table(run, pair, model, tmp_path):
     mask = str(tmp_path / "mask.gpkg")
     gdal.VectorTranslate(mask, pair.reference, layerName="mask")
@@ -82,6 +92,18 @@ def test_a_geopackage_in_use_may_gain_a_table(run, pair, model, tmp_path):
         OUTPUT=f"ogr:dbname='{mask}' table=\"new\" (geom)",
     )
     assert [QgsVectorLayer(f"{mask}|layername={name}").featureCount() for name in ("mask", "new")] == [4, 2]
+
+
+def test_suggestions_may_be_appended_to_an_open_layer(run, pair, model, tmp_path):
+    path = str(tmp_path / "labels.shp")
+    gdal.VectorTranslate(path, pair.reference)
+    layer, remapping = QgsProject.instance().addMapLayer(QgsVectorLayer(path)), QgsRemappingSinkDefinition()
+    remapping.setDestinationFields(layer.fields())
+    remapping.setDestinationWkbType(layer.wkbType())
+    output = QgsProcessingOutputLayerDefinition(path)
+    output.setRemappingDefinition(remapping)
+    run("suggest", INPUT=pair.target, MODEL=model, COUNT=2, OUTPUT=output)
+    assert len(list(QgsVectorLayer(path).getFeatures())) == 6
 
 
 def test_an_output_that_the_project_shows_is_refused_until_its_layer_is_removed(run, refused, pair, model, tmp_path):

@@ -83,6 +83,12 @@ def test_a_new_class_recolours_nothing_and_with_a_legend_renumbers_nothing(run, 
     assert [new[name][0] for name in sorted(names)] == [1, 2, 3, 4]
     assert all(new[name][1] == old[name][1] and kept[name] == old[name] for name in names if name != "beach")
     assert kept["beach"][0] == 5  # not the 2 that meant town
+    cover = label_files.land_cover(tmp_path / "cover.tif", codes=np.uint8([80, 2, 50, 40]))
+    recoded = run(
+        "transferclassify", TARGET_RASTER=pair.target, TARGET_LABELS=cover, LEGEND=str(tmp_path / "old-map.tif")
+    )
+    codes = {name: code for name, (code, _) in legend_of(recoded["OUTPUT"]).items()}
+    assert codes == {"Water": 3, "Town": 2, "Crop": 40, "Forest": 5}
 
 
 def test_a_text_map_is_assessed_against_its_codes_or_a_raster_and_shows_its_errors(run, pair, tmp_path):

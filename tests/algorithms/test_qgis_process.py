@@ -36,7 +36,7 @@ def test_without_scipy_the_default_works_and_a_method_that_needs_it_says_so(qgis
     hide(qgis, tmp_path, monkeypatch, "scipy")
     mapped = qgis.run("polsar:transferclassify", **pair.inputs, OUTPUT=tmp_path / "map.tif")
     assert toy.accuracy(toy.read(mapped["results"]["OUTPUT"])) > 0.93
-    finished = qgis.call(qgis.command("polsar:train", **pair.inputs, METHOD="fredholm", MODEL=tmp_path / "model.json"))
+    finished = qgis.call(qgis.command("polsar:train", **pair.inputs, METHOD="quadratic", MODEL=tmp_path / "model.json"))
     assert finished.returncode and "needs scipy" in finished.stderr and "Traceback" not in finished.stderr
 
 

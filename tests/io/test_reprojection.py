@@ -45,6 +45,15 @@ def test_a_point_that_has_no_place_spoils_no_other():
     np.testing.assert_allclose(carried, [(500_000, 0), (np.nan, np.nan), (500_000, 0)], atol=1e-6)
 
 
+def test_no_centre_is_interpolated_across_the_180th_meridian():
+    fiji, world = (
+        Grid(64, 320, (810_000.0, 100, 0, 8_100_000.0, 0, -100), "EPSG:32760"),
+        Grid(180, 360, (-180.0, 1, 0, 90.0, 0, -1), "EPSG:4326"),
+    )
+    columns = carry_centres(fiji.window, fiji, world)[0]
+    assert np.nanmin(np.abs(columns - 180)) > 179 and np.isnan(columns).mean() <= 0.2 and np.nanmin(columns) < 1
+
+
 def test_crss_that_cannot_be_converted_are_refused():
     with pytest.raises(InputError, match="Cannot convert between the CRSs"):
         carry_points([(0, 0)], 'LOCAL_CS["site",UNIT["metre",1]]', "EPSG:32631")

@@ -57,18 +57,22 @@ def sorted_keys(keys: Iterable[Key]) -> list[Key]:
     return sorted(set(keys), key=lambda key: (isinstance(key, str), key))
 
 
-def legend(keys: list[Key], styles: Mapping[Key, ClassStyle], retired: Iterable[int] = ()) -> list[MapClass]:
+def legend(
+    keys: list[Key], styles: Mapping[Key, ClassStyle], earlier: Mapping[int, Key | None] | None = None
+) -> list[MapClass]:
     """Give each class its code and colour.
 
-    An integer class is its own code. A text class keeps the code of its style if that is free, and otherwise takes the
-    lowest free code from 1. `retired` codes meant something else in an earlier map, so no class takes one anew.
+    `earlier` are the codes of an earlier map, each with the class that keeps it, or None if no class may take it.
+    Otherwise an integer class is its own code, and a text class has the code of its style. A class that has no code
+    by then, or finds it taken, gets the lowest free one from 1.
     """
-    codes: dict[Key, int] = {key: key for key in keys if isinstance(key, int)}
-    for key in keys:
-        if key not in codes and (wanted := styles[key].code) is not None and wanted not in codes.values():
-            codes[key] = wanted
-    taken = {*codes.values(), *retired}
-    codes.update(zip([key for key in keys if key not in codes], (code for code in count(1) if code not in taken)))
+    owners = dict(earlier or {})
+    for key in sorted_keys(keys):
+        wanted = key if isinstance(key, int) else styles[key].code
+        if wanted is not None and key not in owners.values():
+            owners.setdefault(wanted, key)
+    codes = {key: code for code, key in owners.items()}
+    codes.update(zip([key for key in keys if key not in codes], (code for code in count(1) if code not in owners)))
     return [
         MapClass(key, codes[key], styles[key].name, styles[key].colour or colour_of(styles[key].name)) for key in keys
     ]

@@ -16,7 +16,9 @@ def same_classes(classes: Styles, known: Styles) -> dict[Key, Key]:
     Names go before numbers because two rasters often number the same classes differently.
     """
     name_counts = Counter(map(_name, known.values()))
-    by_name = {name: key for key, style in known.items() if (name := _name(style)) and name_counts[name] == 1}
+    by_name: dict[Key, Key] = {
+        name: key for key, style in known.items() if (name := _name(style)) and name_counts[name] == 1
+    }
     by_name |= {key: key for key in known if isinstance(key, str)}
     matches: dict[Key, Key] = {}
     for key, style in classes.items():
@@ -26,7 +28,7 @@ def same_classes(classes: Styles, known: Styles) -> dict[Key, Key]:
             matches[key] = found[0]
 
     taken = set(matches.values())
-    by_number = {style.code: key for key, style in known.items() if style.code is not None}
+    by_number: dict[int | None, Key] = {style.code: key for key, style in known.items() if style.code is not None}
     by_number |= {key: key for key in known if isinstance(key, int)}
     for key, style in classes.items():
         other = by_number.get(key if isinstance(key, int) else style.code) if key not in matches else None

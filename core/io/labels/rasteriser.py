@@ -71,6 +71,8 @@ class Parts:
 
     def with_vertices(self, edges: np.ndarray, shares: np.ndarray) -> Parts:
         """With new vertices, each at a share of the way along the edge that leaves a given vertex."""
+        if not len(edges):
+            return self
         tails, heads = self.points[edges], self.points[self.following[edges]]
         points = np.r_[self.points, tails + shares[:, None] * (heads - tails)]
         edges, shares = np.r_[np.arange(len(self.points)), edges], np.r_[np.zeros(len(self.points)), shares]
@@ -107,11 +109,12 @@ def _bent_to_pixels(parts: Parts, grid: Grid, reprojection: Reprojection) -> Par
     def to_pixels(points: np.ndarray) -> np.ndarray:
         return grid.to_pixels(reprojection.forward(points))
 
-    lattice = np.mgrid[-0.05:1.05:23j, -0.05:1.05:23j].reshape(2, -1).T * (grid.width, grid.height)
+    lattice = np.indices((21, 21)).reshape(2, -1).T / 20 * (grid.width, grid.height)
     footprint = reprojection.backward(grid.to_map(lattice))
     footprint = footprint[np.isfinite(footprint).all(1)]
     if len(footprint):
-        low, high = footprint.min(0), footprint.max(0)
+        margin = np.ptp(footprint, axis=0) / 10  # also takes in a pole or the 180th meridian between lattice points
+        low, high = footprint.min(0) - margin, footprint.max(0) + margin
         lows, highs = parts.boxes
         near = ((lows <= high) & (highs >= low)).all(1)
         parts = _clipped(parts, near, low, high)

@@ -38,8 +38,8 @@ def only_layer(path: str, names: Sequence[str]) -> str:
     """The name of a file's one layer of features. To take the first of several would be a guess."""
     if len(names) > 1:
         raise InputError(
-            f"{path} has several layers ({', '.join(names)}): choose one, as in '{path}|layername={names[0]}', or "
-            "merge them."
+            f"{path} has several layers ({', '.join(names)}): load the one that you want and choose it, or name it "
+            f"as in '{path}|layername={names[0]}'."
         )
     return names[0] if names else ""
 
