@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import os
 from contextlib import ExitStack
 from dataclasses import replace
@@ -21,7 +20,7 @@ from ..core.io.extras import open_extra, with_extras
 from ..core.io.labels.label_raster import LabelRaster
 from ..core.io.labels.labelled import LabelLayer
 from ..core.io.labels.polygons import Polygons
-from ..core.io.labels.renaming import Renaming
+from ..core.io.labels.renaming import Renaming, typed_cells
 from ..core.io.products import open_scene
 from ..core.io.scene import Scene
 from ..core.mapping.options import MapOptions
@@ -97,7 +96,7 @@ class Run:
         value = self.value(name)
         if isinstance(value, (str, QgsProperty)):
             text = self.text(name)
-            return [text] if os.path.lexists(text) else next(csv.reader([" ".join(text.splitlines())]), [])
+            return [text] if os.path.lexists(text) else typed_cells(text)
         return [] if value is None else [plain(cell) for cell in (value if isinstance(value, list) else [value])]
 
     def integer(self, name: str) -> int:
@@ -113,9 +112,8 @@ class Run:
 
     def path(self, name: str, style: Style | None = None) -> str | None:
         """Where an output goes, if it is wanted."""
-        if (
-            typed_value(self.value(name), self._context) == ""
-        ):  # a blank cell in batch mode, which QGIS would go on to load
+        is_blank = typed_value(self.value(name), self._context) == ""
+        if is_blank:  # an empty cell in batch mode, which QGIS would go on to load
             return None
         is_layer = self._algorithm.parameterDefinition(name).type() != "fileDestination"
         read = self._algorithm.parameterAsOutputLayer if is_layer else self._algorithm.parameterAsFileOutput
@@ -165,7 +163,7 @@ class Run:
         return with_extras(scene, extras)
 
     def polygons(self, name: str, field: str | None, raster: str) -> Polygons | None:
-        """In the CRS of the raster parameter, with the classes of the field parameter."""
+        """For the raster parameter, with the classes of the field parameter."""
         if name not in self._layers:
             return None
         return self._layers[name].read(

@@ -9,7 +9,7 @@ from polsar_transfer import InputError
 from polsar_transfer.core.feedback import DEFAULT_FEEDBACK, Feedback
 from polsar_transfer.core.io.labels.classes import ClassStyle
 from polsar_transfer.core.io.labels.polygons import Polygons
-from polsar_transfer.core.io.labels.renaming import Renaming
+from polsar_transfer.core.io.labels.renaming import Renaming, typed_cells
 from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.training.task import Inputs, pose_task, source_models
 from polsar_transfer.core.training.task_classes import TaskClasses
@@ -91,6 +91,13 @@ def test_class_map_files_as_spreadsheets_save_them(tmp_path, text):
 def test_a_bad_class_map_is_refused(table, message):
     with pytest.raises(InputError, match=message):
         joined([], "ab", table)
+
+
+@pytest.mark.parametrize(
+    "text", ['a,x,b,,"c; d",y', 'a,x; b,; "c; d", y', 'a;x;b;;"c; d";y', 'a,x\r\nb,\r\n"c; d",y\r\n']
+)
+def test_class_map_as_people_type_it(text):
+    assert Renaming.of(typed_cells(text)).rows == {"a": "x", "b": "", "c; d": "y"}
 
 
 def test_a_row_that_names_no_class_is_reported():

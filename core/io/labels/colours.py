@@ -25,8 +25,17 @@ _NATURAL = {
     **{"land": "#cdbb8b", "dry": "#dcc9a0", "crop": "#e6b84a", "cropland": "#f0cf65", "agriculture": "#d9a441"},
     **{"wheat": "#e9c857", "barley": "#c98a1e", "oat": "#a58fd0", "maize": "#f28e1c", "corn": "#ffab2e"},
     **{"rapeseed": "#f7f71e", "canola": "#dfee1c", "rice": "#66d9c2", "soybean": "#3fa37a", "beet": "#b0307f"},
-    **{"potato": "#7a5230", "pea": "#35d04a", "bean": "#5a4fcf", "lucerne": "#c9a0e8", "alfalfa": "#f2a0d0"},
+    **{"potato": "#7a5230", "pea": "#35d04a", "bean": "#46309c", "lucerne": "#c9a0e8", "alfalfa": "#f2a0d0"},
 }
+_TRANSLATIONS = {  # Dutch, French, German, Italian, Portuguese and Spanish
+    "water": "eau wasser acqua água agua",
+    "forest": "bos forêt wald bosco foresta floresta bosque",
+    "urban": "bebouwing urbain ville siedlung stadt urbano",
+    "crop": "akker culture acker seminativo cultivo",
+    "grass": "gras prairie wiese grünland prato pasto",
+}
+_NATURAL |= {word: _NATURAL[english] for english, words in _TRANSLATIONS.items() for word in words.split()}
+_VAGUE = {"vegetation", "land", "dry"}  # any other known word of a name says more
 _NEGATIONS = {"no", "non", "not"}
 # Multiples of these fall evenly in hue, saturation and brightness, which keeps numbered names apart.
 _STEPS = 0.618, 0.755, 0.570
@@ -43,9 +52,9 @@ def colour_of(name: str) -> str:
     number, digest = int(name[len(stem) :] or 0), sha256(stem.encode("utf-8", "replace")).digest()
     hue, saturation, value = ((byte / 256 + number * step) % 1 for byte, step in zip(digest, _STEPS))
     words = re.findall(r"[^\W\d]+", stem)
-    known = [word for word in map(_singular, words) if word in _NATURAL]
+    known = sorted((word for word in map(_singular, words) if word in _NATURAL), key=lambda word: word not in _VAGUE)
     if not known or _NEGATIONS.intersection(words):
-        return _from_hsv(hue, 0.3 + 0.65 * saturation, 0.5 + 0.5 * value)
+        return _from_hsv(0.7 + 0.8 * hue, 0.3 + 0.65 * saturation, 0.5 + 0.5 * value)  # any hue but the blue of water
     base = colorsys.rgb_to_hsv(*(part / 255 for part in bytes.fromhex(_NATURAL[known[-1]][1:])))
     spread = 0.25 if words == [name] else 1  # a mere plural stays close
     return _from_hsv(

@@ -46,6 +46,13 @@ class Renaming:
         return next((row for row in (key, class_key(style.name), style.code) if row in self.rows), None)
 
 
+def typed_cells(text: str) -> list[str]:
+    """The cells of a table that was typed as one text. A comma, a semicolon or a new line ends a cell."""
+    pieces = text.strip().split('"')
+    pieces[::2] = [re.sub(r";?\r?\n|[;\r]", ",", piece) for piece in pieces[::2]]  # those outside quotes
+    return next(csv.reader(['"'.join(pieces)], skipinitialspace=True), [])
+
+
 def _rows(pairs: Iterable[Sequence[Any]]) -> dict[Key, str]:
     rows: dict[Key, str] = {}
     for number, pair in enumerate(pairs, 1):
