@@ -34,7 +34,7 @@ _TRANSLATIONS = {  # Dutch, French, German, Italian, Portuguese and Spanish
     "crop": "akker culture acker seminativo cultivo",
     "grass": "gras prairie wiese grünland prato pasto",
 }
-_NATURAL |= {word: _NATURAL[english] for english, words in _TRANSLATIONS.items() for word in words.split()}
+_ENGLISH = {word: english for english, words in _TRANSLATIONS.items() for word in words.split()}
 _VAGUE = {"vegetation", "land", "dry"}  # any other known word of a name says more
 _NEGATIONS = {"no", "non", "not"}
 # Multiples of these fall evenly in hue, saturation and brightness, which keeps numbered names apart.
@@ -52,11 +52,11 @@ def colour_of(name: str) -> str:
     number, digest = int(name[len(stem) :] or 0), sha256(stem.encode("utf-8", "replace")).digest()
     hue, saturation, value = ((byte / 256 + number * step) % 1 for byte, step in zip(digest, _STEPS))
     words = re.findall(r"[^\W\d]+", stem)
-    known = sorted((word for word in map(_singular, words) if word in _NATURAL), key=lambda word: word not in _VAGUE)
+    known = sorted((word for word in map(_as_listed, words) if word in _NATURAL), key=lambda word: word not in _VAGUE)
     if not known or _NEGATIONS.intersection(words):
         return _from_hsv(0.7 + 0.8 * hue, 0.3 + 0.65 * saturation, 0.5 + 0.5 * value)  # any hue but the blue of water
     base = colorsys.rgb_to_hsv(*(part / 255 for part in bytes.fromhex(_NATURAL[known[-1]][1:])))
-    spread = 0.25 if words == [name] else 1  # a mere plural stays close
+    spread = 0.25 if words == [name] else 1  # a plural or a translation stays close
     return _from_hsv(
         base[0] + spread * 0.08 * (hue - 0.5),
         _near(base[1], spread * 0.5, saturation),
@@ -64,8 +64,10 @@ def colour_of(name: str) -> str:
     )
 
 
-def _singular(word: str) -> str:
-    return next((form for form in (word, word.removesuffix("s"), word.removesuffix("es")) if form in _NATURAL), word)
+def _as_listed(word: str) -> str:
+    """The English singular, if that has a natural colour."""
+    forms = word, word.removesuffix("s"), word.removesuffix("es")
+    return next((_ENGLISH.get(form, form) for form in forms if form in _NATURAL or form in _ENGLISH), word)
 
 
 def _near(level: float, width: float, share: float) -> float:
