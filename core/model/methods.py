@@ -45,7 +45,6 @@ class Settings:
 class Method:
     title: str
     window: int
-    smoothing: tuple[int, ...]  # strides, in cells
     unlabelled: int
     log_odds: float  # how sure it may be of a typical training pixel, until polygons can be held out
     features: Callable[[Mode, int, bool], Features]  # of the mode, the window, and whether all is single-look
@@ -62,14 +61,14 @@ def _window_matrices(mode: Mode, window: int, single_look: bool) -> Features:
 
 
 def _quadratic(features: Features, settings: Settings) -> Estimator:
-    return QuadraticLSSVM(settings.labels, PhaseAveragedKernel(is_power(features.mode, features.window)))
+    kernel = PhaseAveragedKernel(is_power(features.mode, features.window))
+    return QuadraticLSSVM(settings.labels, kernel, window=features.window)
 
 
 METHODS = {
     "lssvm": Method(
         title="LS-SVM transfer",
         window=5,
-        smoothing=(6, 2),
         unlabelled=3000,
         log_odds=6,
         features=_edge_aware,
@@ -80,7 +79,6 @@ METHODS = {
     "quadratic": Method(
         title="Quadratic LS-SVM",
         window=3,
-        smoothing=(1, 1),
         unlabelled=0,
         log_odds=6,
         features=_window_matrices,
@@ -90,7 +88,6 @@ METHODS = {
     "fredholm": Method(
         title="Fredholm multiple kernel learning",
         window=5,
-        smoothing=(6, 2),
         unlabelled=10000,
         log_odds=6,
         features=_edge_aware,
@@ -99,7 +96,6 @@ METHODS = {
     "wishart": Method(
         title="Wishart",
         window=5,
-        smoothing=(),
         unlabelled=0,
         log_odds=2,
         features=lambda mode, window, single_look: WindowMeans(mode, window),
