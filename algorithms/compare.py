@@ -31,7 +31,8 @@ class Compare(PolsarAlgorithm):
     def definitions(self) -> list[Any]:
         return [
             *parameters.training_inputs(),
-            *parameters.reference(tr("Polygons of known class on the target, to score the methods on."), True),
+            *parameters.reference(tr("Polygons of known class on the target, to score the methods on.")),
+            *parameters.advanced(parameters.reference_raster()),
             parameters.file_output("TABLE", tr("Ranking"), "csv", tr("One row for each method."), required=True),
             parameters.file_output(
                 "REPORT", tr("Comparison report"), "html", tr("The ranking as a page."), by_default=True
@@ -40,6 +41,6 @@ class Compare(PolsarAlgorithm):
         ]
 
     def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
-        reference, files = run.polygons("REFERENCE", "FIELD", "TARGET_RASTER"), (run.path("TABLE"), run.path("REPORT"))
+        reference, files = run.reference("TARGET_RASTER"), (run.path("TABLE"), run.path("REPORT"))
         comparison = run_comparison(run.inputs(), run.settings(), reference, *files, run.threads, feedback)
         return {"BEST_METHOD": comparison.best_method}

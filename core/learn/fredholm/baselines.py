@@ -1,4 +1,4 @@
-"""The methods that TFMKL is compared to. All pool the source's and the target's labels."""
+"""The methods that the paper compares TFMKL to. All pool the source's and the target's labels."""
 
 from __future__ import annotations
 
@@ -17,10 +17,12 @@ from .scaled import ScaledEstimator, signs
 from .tfmkl import TFMKL
 
 _VIRTUAL_LABELS = 300
+_SVM_PENALTY, _SVM_RELAXATION = 3, 1.7  # these set only how quickly the solver converges
+_SVM_STEPS, _SVM_TOLERANCE = 200, 3e-3
 
 
 class FredST(TFMKL):
-    """Fredholm learning (Que, Belkin and Wang, 2014): TFMKL with one operator, one kernel and no MMD."""
+    """Fredholm learning (Que, Belkin and Wang, 2014): TFMKL with one operator, one kernel and no penalty."""
 
     def __init__(
         self,
@@ -43,7 +45,7 @@ class FredST(TFMKL):
 
 
 class SVMst(ScaledEstimator):
-    """A soft-margin SVM with a Gaussian kernel, one versus all."""
+    """A soft-margin support vector machine (SVM) with a Gaussian kernel, for each class against the rest."""
 
     def __init__(self, width: float = 8, cost: float = 10) -> None:
         self.width = width
@@ -53,13 +55,13 @@ class SVMst(ScaledEstimator):
         pooled = Samples.joined([data.source, data.target])
         gram = base_kernels(pooled.x, (self.width,))[0] + 1
         coefficients = svm_coefficients(gram, signs(pooled.y, data.class_count), self.cost, feedback)
-        support = coefficients.any(1)
-        return KernelExpansion(pooled.x[support], self.width, np.ones(1), coefficients[support].T)
+        return KernelExpansion(pooled.x, self.width, np.ones(1), coefficients.T)
 
 
 class DTMKLf(ScaledEstimator):
-    """Domain transfer MKL (Duan, Tsang and Xu, 2012), with squared loss in place of the epsilon-insensitive one.
+    """Domain transfer multiple kernel learning (Duan, Tsang and Xu, 2012).
 
+    It has a squared loss in place of the original's epsilon-insensitive one.
     One SVM per base kernel gives virtual labels to unlabelled samples, which count `virtual_weight` times a real one.
     """
 
@@ -108,19 +110,24 @@ class VirtualLabelProblem:
 
 
 def svm_coefficients(gram: np.ndarray, labels: np.ndarray, cost: float, feedback: Feedback) -> np.ndarray:
-    """Solve the SVM's dual for each column of labels. A constant added to `gram` takes the place of the intercept."""
-    from scipy.optimize import Bounds, minimize
+    """Solve the SVM's dual for each column of labels. A constant added to `gram` takes the place of the intercept.
 
-    def dual(flat: np.ndarray) -> tuple[float, np.ndarray]:
+    The dual minimises c' gram c / 2 - labels' c, with each c between 0 and cost * label. The alternating direction
+    method of multipliers (Boyd and others, 2011) takes turns at the quadratic and at the bounds, so that a single
+    inverse serves every class and every step.
+    """
+    inverse = np.linalg.inv(gram + _SVM_PENALTY * np.eye(len(gram)))
+    low, high = np.minimum(cost * labels, 0), np.maximum(cost * labels, 0)
+    bounded = excess = np.zeros(labels.shape)
+    for _ in range(_SVM_STEPS):
         feedback.check()
-        margins = (labels * (gram @ (labels * flat.reshape(labels.shape)))).ravel()
-        return float(flat @ margins / 2 - flat.sum()), margins - 1
-
-    start = np.zeros(labels.size)
-    found = minimize(
-        dual, start, jac=True, method="L-BFGS-B", bounds=Bounds(start, start + cost), options={"maxiter": 120}
-    )
-    return labels * found.x.reshape(labels.shape)
+        free = inverse @ (labels + _SVM_PENALTY * (bounded - excess))
+        wanted = bounded + _SVM_RELAXATION * (free - bounded) + excess
+        previous, bounded = bounded, np.clip(wanted, low, high)
+        excess = wanted - bounded
+        if max(np.abs(free - bounded).max(), np.abs(bounded - previous).max()) < _SVM_TOLERANCE:
+            break
+    return free  # clipping errors would add up in the intercept
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,21 @@ Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 def base_kernels(x: np.ndarray, widths: tuple[float, ...]) -> np.ndarray:
     """exp(-g |x_i - x_j|^2) for each width g, as (widths, n, n)."""
-    return np.exp(np.maximum(-np.multiply.outer(widths, squared_distances(x, x)), -200))
+    distances, kernels = squared_distances(x, x), np.empty((len(widths), len(x), len(x)))
+    for index, (width, kernel) in enumerate(zip(widths, kernels)):
+        if index and width == 2 * widths[index - 1]:
+            np.square(kernels[index - 1], out=kernel)  # several times quicker than exp
+        else:
+            np.exp(-width * distances, out=kernel)
+        np.maximum(kernel, 1e-30, out=kernel)  # subnormal numbers are slow
+    return kernels
 
 
 def discrepancy_penalty(discrepancies: np.ndarray, mixture: np.ndarray, theta: float) -> tuple[float, np.ndarray]:
-    """theta (p.d)^2 and its gradient, where p holds each base kernel's squared MMD between the domains."""
+    """theta (p.d)^2 and its gradient, where d is the mixture.
+
+    p holds the squared distance between the domains (maximum mean discrepancy, or MMD) in each base kernel.
+    """
     squared_mmd = discrepancies @ mixture
     return theta * squared_mmd**2, 2 * theta * squared_mmd * discrepancies
 
@@ -34,7 +44,10 @@ def project_on_simplex(point: np.ndarray) -> np.ndarray:
 def minimise_on_simplex(
     objective: Objective, size: int, iterations: int, feedback: Feedback
 ) -> tuple[np.ndarray, list[float], bool]:
-    """Projected gradient descent: the mixture, the objective at each step, which never rises, and if it converged."""
+    """Projected gradient descent over weights that sum to one. The objective never rises.
+
+    Returns the best weights, the objective at each step, and whether the search converged.
+    """
     mixture = np.full(size, 1 / size)
     value, gradient = objective(mixture)
     values, rate = [value], 0.0

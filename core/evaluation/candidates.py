@@ -1,0 +1,84 @@
+"""What `compare` ranks: the methods, the Fredholm paper's baselines, and plainer uses of the same labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Callable
+
+import numpy as np
+
+from ..feedback import Feedback
+from ..learn.estimator import Estimator, Samples
+from ..learn.fredholm import DTMKLf, FredST, SVMst
+from ..model.methods import METHODS, Settings
+from ..training.sampled_task import SampledTask
+from ..training.train import fitter
+from ..training.validation import Fit
+
+# The cost of the SVM baselines is cubic in their samples, so they get this many labelled ones from each scene.
+_SVM_SAMPLES, _LEAST_PER_CLASS = 250, 3
+_SVM_UNLABELLED = 100
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    description: str
+    method: str  # the one whose samples it is fitted to
+    fit: Fit
+    uses_target_labels: bool = True
+
+
+def candidates(settings: Settings, has_both_sides: bool) -> Iterator[Candidate]:
+    """`has_both_sides` says that the source and the target both have labels."""
+    for name, method in METHODS.items():
+        yield Candidate(name, method.title, name, fitter(replace(settings, method=name)))
+
+    def fred_st(data: SampledTask, feedback: Feedback) -> Estimator:
+        return data.fit(FredST(seed=settings.seed), feedback)
+
+    yield Candidate("fred-st", "Fredholm kernel on pooled labels", "fredholm", fred_st)
+    yield Candidate("dtmkl-f", "Domain transfer multiple kernel learning", "fredholm", _on_few_samples(DTMKLf))
+    yield Candidate("svm-st", "Gaussian SVM on pooled labels", "fredholm", _on_few_samples(SVMst))
+    if not has_both_sides:
+        return
+    for name, description, change in (
+        ("target-only", "without the source", SampledTask.without_source),
+        ("source-only", "without the target polygons", _without_target_labels),
+        ("pooled", "with all polygons taken as the target's", _pooled),
+    ):
+        title, fit = f"{METHODS[settings.method].title} {description}", _after(change, fitter(settings))
+        yield Candidate(name, title, settings.method, fit, uses_target_labels=change is not _without_target_labels)
+
+
+def _after(change: Callable[[SampledTask], SampledTask], fit: Fit) -> Fit:
+    return lambda data, feedback: fit(change(data), feedback)
+
+
+def _without_target_labels(data: SampledTask) -> SampledTask:
+    return replace(data.keeping(slice(0)), choice=None)
+
+
+def _pooled(data: SampledTask) -> SampledTask:
+    both = data.both()
+    return replace(data.without_source(), target=both[np.isin(both.y, data.classes)])
+
+
+def _on_few_samples(kind: Callable[[], Estimator]) -> Fit:
+    def fit(data: SampledTask, feedback: Feedback) -> Estimator:
+        unlabelled = data.unlabelled[:: max(len(data.unlabelled) // _SVM_UNLABELLED, 1)]
+        few = replace(data, source=data.source[_few_rows(data.source)], unlabelled=unlabelled)
+        return few.keeping(_few_rows(data.target)).fit(kind(), feedback)
+
+    return fit
+
+
+def _few_rows(samples: Samples) -> np.ndarray:
+    """As many of each class, spread evenly over its polygons."""
+    quota = max(_SVM_SAMPLES // max(len(samples.classes), 1), _LEAST_PER_CLASS)
+    by_polygon, rows = np.argsort(samples.groups, kind="stable"), [np.zeros(0, int)]
+    for number in samples.classes:
+        own = by_polygon[samples.y[by_polygon] == number]
+        rows.append(np.unique(own[(2 * np.arange(quota) + 1) * len(own) // (2 * quota)]))
+    return np.concatenate(rows)
