@@ -83,8 +83,7 @@ class Stack(PolsarAlgorithm):
         return super().prepareAlgorithm({**parameters, "INPUTS": inputs, "EXTENT": None}, context, feedback)
 
     def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
-        hints = {name.lower(): run.choice(name) for name in ("LAYOUT", "UNITS")}
-        hints |= {name.lower(): run.text(name) for name in ("CHANNELS", "SCALE")}
+        hints = run.hints("")
         sources = [
             self._opened(self._layers[text], hints) if text in self._layers else text for text in run.files("INPUTS")
         ]

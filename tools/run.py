@@ -31,6 +31,7 @@ TO_TEST = {
     **{name: name for name in ("pytest", "rasterio", "matplotlib", "dask", "markdown", "hatchling", "pip")},
     "sklearn": "scikit-learn",
 }
+TO_TEST_PACKAGE = {**TO_TEST, "pyogrio": "pyogrio"}  # the Python package reads polygon files with it
 CONDA_NAMES = {"matplotlib": "matplotlib-base", "dask": "dask-core"}
 # What QGIS for macOS ships up to at least 3.40.
 OLDEST = "python=3.9", "numpy=1.20", "gdal=3.3"
@@ -45,7 +46,7 @@ def qgis_python(needs: dict[str, str]) -> list[str]:
         return completed(installed, needs)
     if choice == "installed":
         sys.exit("No installed QGIS was found: put qgis_process on the PATH.")
-    return conda_python("qgis=3.44")
+    return conda_python("qgis=3.44", "pyogrio")
 
 
 def installed_qgis() -> str | None:
@@ -141,7 +142,7 @@ def main(task: str = "", *arguments: str) -> None:
         if task == "demo":
             call(*qgis_python(TO_RUN), "-m", "tools.demo", str(Path(*arguments or ["demo"]).resolve()))
         elif task == "test":
-            call(*qgis_python(TO_TEST), "-m", "pytest", *arguments)
+            call(*qgis_python(TO_TEST_PACKAGE), "-m", "pytest", *arguments)
         elif task == "oldest":
             call(
                 *conda_python(*OLDEST),

@@ -1,0 +1,54 @@
+"""What a scene's extra rasters say about the classes, which multiplies the probabilities that the radar gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from ..errors import InputError
+from ..io.extras import ExtraReader, extra_names
+from ..io.rasters.window import Window
+from ..io.scene import Scene
+from ..learn.curves import between_knots
+
+_LEAST_CHANCE = 1e-20
+
+
+@dataclass(frozen=True)
+class ExtraEvidence:
+    """Each band adds to each class's log odds a curve of its value, which is straight between knots."""
+
+    names: list[str]  # of the bands that it was trained with
+    knots: np.ndarray  # (bands, knots), in the units of each band
+    weights: np.ndarray  # (classes, bands * knots): the curves at the knots
+
+    @property
+    def curves(self) -> np.ndarray:
+        return self.weights.reshape(-1, *self.knots.shape)
+
+    def check(self, scene: Scene) -> None:
+        """Refuse a scene that does not have the same number of extra bands."""
+        if (count := len(extra_names(scene))) != len(self.names):
+            raise InputError(
+                f"The model was trained with extra bands ({', '.join(self.names)}), but {scene.name} has "
+                f"{count or 'none'}: give EXTRA the same kinds of raster for this scene, in the same order."
+            )
+
+    def log_odds(self, values: np.ndarray) -> np.ndarray:
+        """(classes, ...) for bands (bands, ...). A band says nothing where it is NaN."""
+        total = np.zeros((len(self.weights), *values.shape[1:]), np.float32)
+        for band, knots, curves in zip(values, self.knots, self.curves.swapaxes(0, 1).astype(np.float32)):
+            if curves.any():
+                below, share = between_knots(band, knots)
+                said = curves.take(below, axis=1) + np.diff(curves).take(below, axis=1) * share
+                total += said * np.isfinite(band)
+        return total
+
+    def weighed(self, chances: np.ndarray, scene: Scene, cells: Window, cell: int) -> np.ndarray:
+        """The probabilities (classes, rows, columns) of a window of cells, given the extra rasters too."""
+        self.check(scene)
+        log_odds = self.log_odds(ExtraReader(scene, cell).read(cells))
+        product = (chances + np.float32(_LEAST_CHANCE)) * np.exp(log_odds - log_odds.max(0))
+        return product * (reduce(np.add, chances) / reduce(np.add, product))  # an invalid cell keeps its zeros
