@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .api import Hints
+from .api.arguments import Hints, as_map_options
 from .errors import InputError
 from .feedback import DEFAULT_FEEDBACK
 from .io.rasters.class_raster import code_table
 from .io.scene import array_scene
 from .mapping.classify import map_in_memory
-from .mapping.options import MapOptions
+from .mapping.pixels import period_and_reach
 from .model.model import Model
 
 
@@ -31,11 +31,11 @@ def classify_dask(
         raise InputError("The array must be (bands, rows, columns), with one name for each band.")
     if not model.features.mode.coherent and "units" not in (hints or {}):
         raise InputError("A block cannot tell the units of intensities: give hints={'units': ...}.")
-    options, cell = MapOptions(smoothing=smoothing, min_confidence=min_confidence), model.features.cell
-    depth = (model.features.halo + sum(model.strides(smoothing)) + 1) * cell
-    # Blocks begin on cell boundaries, and none is shorter than the overlap, or Dask would cut them anew.
+    options = as_map_options({"smoothing": smoothing, "min_confidence": min_confidence})
+    period, depth = period_and_reach(model, options.smoothing)
+    # Blocks begin where the grid of nodes does, and none is shorter than the overlap, or Dask would cut them anew.
     chunks = [
-        _chunks(size, max(first // cell * cell, depth)) for size, first in zip(bands.shape[1:], bands.chunksize[1:])
+        _chunks(size, max(first // period * period, depth)) for size, first in zip(bands.shape[1:], bands.chunksize[1:])
     ]
     depths = {axis: depth if len(sizes) > 1 else 0 for axis, sizes in enumerate(chunks, 1)}
 

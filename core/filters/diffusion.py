@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_CHUNK = 24576  # cells at a time, so that the differences stay in the processor's cache
+_CHUNK = 250_000  # values at a time, so that the differences stay in the processor's cache
 
 
 def halving_strides(reach: int) -> list[int]:
@@ -36,7 +36,8 @@ def diffuse(
     for index, stride in enumerate(strides):
         tolerance = None if tolerances is None else tolerances[index]
         for step in (stride, stride * columns):
-            _exchange(line, guide_line, open_cells, range(first, last - step, max(_CHUNK, step)), step, tolerance, rate)
+            starts = range(first, last - step, max(_CHUNK // count, step))
+            _exchange(line, guide_line, open_cells, starts, step, tolerance, rate)
             first, last = first + step, last - step
     margin = sum(strides)
     inner = np.s_[..., margin : rows - margin, margin : columns - margin]

@@ -1,63 +1,98 @@
-"""From cells to pixels, by bilinear interpolation between the cells' centres.
+"""From nodes to pixels, by interpolation between the nodes' centres.
 
-Each four neighbouring centres enclose cell x cell pixels. Results begin `cell // 2` pixels into the first cell.
+Each four neighbouring centres enclose a square of `spacing` pixels a side. Results begin with the first pixel that is
+not left of or above the first centre.
 """
 
 from __future__ import annotations
 
+from typing import Callable
+
 import numpy as np
 
-_CHUNK = 8192  # contested places at a time, to stay in the processor's cache
+_CHUNK = 2048  # squares at a time, to stay in the processor's cache
+
+# For the corners (4, n) and the first pixels' rows and columns (n,) of some squares: how well each corner suits each
+# pixel, as log likelihoods (4, spacing^2, n).
+Evidence = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
-def interpolated(planes: np.ndarray, cell: int) -> np.ndarray:
-    """Planes (..., rows, columns) of cells as ((rows - 1) cell, (columns - 1) cell) pixels."""
-    *rest, rows, columns = planes.shape
-    pixels = np.empty((*rest, rows - 1, cell, columns - 1, cell), np.float32)
-    for row, down in enumerate(_fractions(cell)):
-        line = _between(planes[..., :-1, :], planes[..., 1:, :], down)
-        for column, across in enumerate(_fractions(cell)):
-            pixels[..., row, :, column] = _between(line[..., :-1], line[..., 1:], across)
-    return pixels.reshape(*rest, (rows - 1) * cell, (columns - 1) * cell)
+class Interpolation:
+    """Bilinear, except in squares whose corners differ in class: there, each pixel also favours the corners like it.
 
-
-def winners(planes: np.ndarray, cell: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The argmax of `interpolated(planes)`, and the flat indices and winning values of the contested pixels.
-
-    Where four cells have one winner it also wins all between them, so only the others are interpolated.
+    `chances` (classes, rows, columns) are 0 at invalid nodes, which get no weight. `between` is true if the centres
+    lie between pixels, and false if they lie on them.
     """
-    best, (count, _, width) = _best(planes)[0], planes.shape
-    corner = best[:-1, :-1]
-    rows, columns = np.nonzero((corner != best[1:, :-1]) | (corner != best[:-1, 1:]) | (corner != best[1:, 1:]))
-    result, line = corner.repeat(cell, 1).repeat(cell, 0), planes.reshape(count, -1)
-    inside = np.arange(cell)[:, None] * result.shape[1] + np.arange(cell)
-    places = inside[..., None] + (rows * result.shape[1] + columns) * cell
-    numbers, values = np.empty(places.shape, np.uint8), np.empty(places.shape, np.float32)
-    for start in range(0, len(rows), _CHUNK):
-        part = slice(start, start + _CHUNK)
-        corners = [line.take(rows[part] * width + columns[part] + step, axis=1) for step in (0, 1, width, width + 1)]
-        for row, down in enumerate(_fractions(cell)):
-            left, right = _between(corners[0], corners[2], down), _between(corners[1], corners[3], down)
-            for column, across in enumerate(_fractions(cell)):
-                numbers[row, column, part], values[row, column, part] = _best(_between(left, right, across))
-    result.ravel()[places] = numbers
-    return result, places, values
+
+    def __init__(
+        self, chances: np.ndarray, valid: np.ndarray, spacing: int, between: bool, evidence: Evidence | None = None
+    ) -> None:
+        self._chances, self._valid, self._spacing = chances, valid, spacing
+        self._fractions = ((np.arange(spacing) + between / 2) / spacing).astype(np.float32)
+        self._best = best_of(chances)[0]
+        classes, width = np.where(valid, self._best, 255), valid.shape[1]
+        first = classes[:-1, :-1]
+        differ = (first != classes[1:, :-1]) | (first != classes[:-1, 1:]) | (first != classes[1:, 1:])
+        self._rows, self._columns = np.divmod(np.flatnonzero(differ & (spacing > 1)), width - 1)
+        self._corners = self._rows * width + self._columns + np.array([[0], [1], [width], [width + 1]])
+        shares = np.array([1 - self._fractions, self._fractions])
+        bilinear = np.einsum("ar,bc->abrc", shares, shares).reshape(4, -1, 1)
+        self._parts = [slice(start, start + _CHUNK) for start in range(0, len(self._rows), _CHUNK)]
+        self._weights = []
+        for part in self._parts:
+            corners = self._corners[:, part]
+            weights = bilinear * valid.take(corners)[:, None]
+            if evidence:
+                logs = evidence(corners, self._rows[part] * spacing, self._columns[part] * spacing)
+                logs -= logs.max(0)
+                weights *= np.exp(np.maximum(logs, -30, out=logs), out=logs)
+            weights /= np.maximum(weights.sum(0), np.float32(1e-30))
+            self._weights.append(weights)
+
+    def winners(self, confidence: np.ndarray | None = None) -> np.ndarray:
+        """The argmax of `of(chances)`. Where four nodes have one winner, it also wins all between them.
+
+        `confidence` is an array of the same shape to fill with the maximum.
+        """
+        spacing, (rows, columns) = self._spacing, self._best[:-1, :-1].shape
+        row = np.stack([self._best[:-1, :-1]] * spacing, axis=-1).reshape(rows, columns * spacing)
+        numbers = row.repeat(spacing, 0)
+        if confidence is not None:
+            confidence[:] = self._bilinear(self._chances.max(0))
+        for part, weights in zip(self._parts, self._weights):
+            best, highest = best_of(self._mixed(self._chances, part, weights))
+            places = self._places(part)
+            numbers.ravel()[places] = best
+            if confidence is not None:
+                confidence.ravel()[places] = highest
+        return numbers
+
+    def of(self, plane: np.ndarray) -> np.ndarray:
+        """A plane of nodes as ((rows - 1) spacing, (columns - 1) spacing) pixels."""
+        pixels = self._bilinear(plane)
+        for part, weights in zip(self._parts, self._weights):
+            pixels.ravel()[self._places(part)] = self._mixed(plane[None], part, weights)[0]
+        return pixels
+
+    def _bilinear(self, plane: np.ndarray) -> np.ndarray:
+        for axis in (1, 0):
+            first, rise = np.delete(plane, -1, axis), np.diff(plane, axis=axis)
+            stretched = np.stack([first + rise * fraction for fraction in self._fractions], axis + 1)
+            plane = stretched.reshape(len(plane), -1) if axis else stretched.reshape(-1, plane.shape[1])
+        return plane
+
+    def _mixed(self, planes: np.ndarray, part: slice, weights: np.ndarray) -> np.ndarray:
+        at_corners = planes.reshape(len(planes), -1).take(self._corners[:, part], axis=1)
+        return np.einsum("kcn,cpn->kpn", at_corners, weights)
+
+    def _places(self, part: slice) -> np.ndarray:
+        """The flat indices (spacing^2, n) of the pixels of some squares."""
+        spacing, width = self._spacing, (self._valid.shape[1] - 1) * self._spacing
+        inside = np.add.outer(np.arange(spacing) * width, np.arange(spacing)).reshape(-1, 1)
+        return inside + (self._rows[part] * width + self._columns[part]) * spacing
 
 
-def _fractions(cell: int) -> np.ndarray:
-    return ((np.arange(cell) + (0.5 if cell % 2 == 0 else 0)) / cell).astype(np.float32)
-
-
-def _between(first: np.ndarray, second: np.ndarray, fraction: np.float32) -> np.ndarray:
-    if not fraction:
-        return first
-    result = second - first
-    result *= fraction
-    result += first
-    return result
-
-
-def _best(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def best_of(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The argmax and the maximum along the first axis, where numpy's own argmax is several times slower."""
     highest, numbers = planes.max(0), np.arange(len(planes), dtype=np.uint8).reshape(-1, *[1] * (planes.ndim - 1))
     return ((planes == highest).view(np.uint8) * numbers).max(0), highest

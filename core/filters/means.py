@@ -25,3 +25,12 @@ def window_sums(planes: np.ndarray, size: int) -> np.ndarray:
             total += planes[..., offset : offset + length, :]
         planes = total.swapaxes(-1, -2)
     return planes
+
+
+def decimated(planes: np.ndarray, valid: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
+    """From each block of `step` x `step` cells, the first that is valid."""
+    values, found = planes[:, ::step, ::step], valid[::step, ::step]
+    for row, column in np.ndindex(step, step):
+        if (wanted := valid[row::step, column::step] & ~found).any():
+            values, found = np.where(wanted, planes[:, row::step, column::step], values), found | wanted
+    return values, found

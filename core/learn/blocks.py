@@ -1,4 +1,8 @@
-"""Score samples in small blocks, which keeps BLAS on the calling thread and its results repeatable."""
+"""Score samples in blocks, so that the work stays on the calling thread and its results are repeatable.
+
+Narrow blocks go to BLAS. Wide ones go to numpy's own loops, which take twice as long as a good BLAS but a sixth as long
+as the one that Debian's QGIS loads, and which round a sample alike wherever it lies in the block.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +11,7 @@ from typing import Callable
 import numpy as np
 
 BLOCK = 128
+_WIDE_BLOCK = 4096
 _GRID_BLOCK = 8, 16
 _BLOCKS_PER_STEP = 32
 _SERIAL_WORK = 1 << 18  # OpenBLAS gives larger products to its own threads, which then fight the caller's
@@ -24,6 +29,20 @@ def in_blocks(work: Callable[[np.ndarray], np.ndarray], features: np.ndarray) ->
         if not start:
             results = np.empty((len(found), count), np.float32)
         results[:, start : start + step] = found.reshape(len(found), -1)[:, : count - start]
+    return results
+
+
+def in_wide_blocks(work: Callable[[np.ndarray], np.ndarray], features: np.ndarray) -> np.ndarray:
+    """Like `in_blocks`, but a sample's result has the same bits whatever the other samples are."""
+    size, count = features.shape
+    block = np.zeros((1, size, _WIDE_BLOCK), np.float32)
+    for start in range(0, max(count, 1), _WIDE_BLOCK):
+        part = features[:, start : start + _WIDE_BLOCK]
+        block[0, :, : part.shape[1]] = part
+        found = work(block)[0]
+        if not start:
+            results = np.empty((len(found), count), np.float32)
+        results[:, start : start + _WIDE_BLOCK] = found[:, : part.shape[1]]
     return results
 
 
@@ -50,6 +69,8 @@ def in_grid_blocks(work: Callable[[np.ndarray], np.ndarray], planes: np.ndarray,
 def matmul_blocks(matrix: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     """`matrix @ blocks` in the blocks' precision, with the blocks cut narrower if the matrix is large."""
     matrix, (count, _, width) = matrix.astype(blocks.dtype, copy=False), blocks.shape
+    if (count, width) == (1, _WIDE_BLOCK):
+        return np.einsum("kp,pn->kn", matrix, blocks[0])[None]
     cuts = next((cuts for cuts in (1, 2, 4, 8) if matrix.size * width <= cuts * _SERIAL_WORK), 1)
     if cuts == 1 or width != BLOCK:
         return matrix @ blocks

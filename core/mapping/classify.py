@@ -11,16 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..feedback import DEFAULT_FEEDBACK, Feedback
-from ..filters.interpolation import interpolated, winners
 from ..io.pairing import check_against_model, describe_reduction
 from ..io.rasters.class_raster import class_raster_writer, code_table
-from ..io.rasters.geotiff import BLOCK, GeoTiffWriter
+from ..io.rasters.geotiff import BLOCK
+from ..io.rasters.rasterio_writer import raster_writer
 from ..io.rasters.window import Window
 from ..io.scene import Scene
 from ..io.survey import survey
 from ..model.model import Model
 from ..parallel import map_in_order, thread_count
 from .options import Area, MapOptions
+from .pixels import PixelProbabilities, Prior
 
 LARGE_DRIFT = 0.4
 _TILE_VALUES = 12_000_000  # features and probabilities in one tile, which sets the memory
@@ -45,6 +46,7 @@ class Mapper:
     min_confidence: float = 0
     with_confidence: bool = False
     with_scores: bool = False
+    prior: Prior | None = None
 
     def blank(self, shape: tuple[int, int]) -> MapTile:
         codes = code_table(self.model.classes)
@@ -55,29 +57,17 @@ class Mapper:
         )
 
     def tile(self, window: Window, feedback: Feedback = DEFAULT_FEEDBACK) -> MapTile:
-        model, cell = self.model, self.model.features.cell
-        cells = window.in_cells(cell).grown(1)
-        chances, features = model.cell_probabilities(self.scene, cells, self.smoothing, feedback)
-        chances, covered = np.ascontiguousarray(chances), cells.scaled(cell)
-        valid = features.valid_pixels[window.within(covered)]
-        crop = (..., *window.within(covered.grown(-(cell // 2))))
-        numbers, contested, contested_chances = winners(chances, cell)
-        confidence = scores = None
-        kept = valid
+        model = self.model
+        pixels = PixelProbabilities(model, self.scene, window, self.smoothing, self.prior, feedback)
         if self.with_confidence or self.with_scores or self.min_confidence:
-            familiar = model.cell_familiarity(features.values, cells) * features.valid
-            weight = np.where(valid, interpolated(features.valid.astype(np.float32), cell)[crop], np.float32("nan"))
-            factor = interpolated(familiar, cell)[crop] / np.square(weight)  # beside fill, the weights sum below one
-            confidence = interpolated(chances.max(0), cell)
-            confidence.ravel()[contested] = contested_chances
-            confidence = np.minimum(confidence[crop] * factor, 1)
+            numbers, confidence, scores = pixels.with_confidence(self.with_scores)
             kept = confidence >= self.min_confidence
-            if self.with_scores:
-                scores = interpolated(chances, cell)[crop]
-                scores *= factor
+        else:
+            numbers, confidence, scores, kept = pixels.winners(), None, None, pixels.valid
         table = code_table(model.classes)
-        codes = table.take(numbers[crop])
-        codes[~kept] = table[-1]
+        codes = table.take(numbers)
+        if not kept.all():
+            codes[~kept] = table[-1]
         return MapTile(codes, confidence if self.with_confidence else None, scores)
 
     def tiles(
@@ -101,7 +91,9 @@ class Mapper:
     def _tile_shape(self, window: Window, threads: int | None) -> tuple[int, int]:
         """Large tiles waste little on their halos, but every thread must have one."""
         features, count = self.model.features, len(self.model.classes)
-        per_pixel = (features.size + count) / features.cell**2 + count * self.with_scores
+        per_pixel = (features.size + count / features.step**2) / features.cell**2 + count * self.with_scores
+        if features.step > 1:  # the pixels are kept too, but fewer copies of the cells
+            per_pixel = features.size * 0.75 + count / (features.step * features.cell) ** 2 + count * self.with_scores
         pixels = min(_TILE_VALUES / per_pixel, prod(window.shape) / thread_count(threads), _LARGEST_TILE)
         blocks = max(round(pixels / BLOCK**2), 1)
         return isqrt(blocks) * BLOCK, blocks // isqrt(blocks) * BLOCK
@@ -132,15 +124,16 @@ def write_map(
     paths: Sequence[Any],
     threads: int | None,
     feedback: Feedback,
+    prior: Prior | None = None,
 ) -> None:
     """`paths` are for the classes, the confidence and the scores. The last two may be None."""
     output, confidence, scores = paths
-    mapper = Mapper(model, scene, options.smoothing, options.min_confidence, bool(confidence), bool(scores))
+    mapper = Mapper(model, scene, options.smoothing, options.min_confidence, bool(confidence), bool(scores), prior)
     grid, classes = scene.grid.cropped(area.window), model.classes
     with ExitStack() as files:
-        writers: list[GeoTiffWriter | None] = [files.enter_context(class_raster_writer(output, grid, classes))]
+        writers: list[Any] = [files.enter_context(class_raster_writer(output, grid, classes))]
         for path, names in ((confidence, ["confidence"]), (scores, [entry.name for entry in classes])):
-            writers.append(path and files.enter_context(GeoTiffWriter(path, grid, names, np.float32, np.nan)))
+            writers.append(path and files.enter_context(raster_writer(path, grid, names, np.float32, np.nan)))
         for window, tile in files.enter_context(closing(mapper.tiles(area, threads, feedback))):
             for writer, values in zip(writers, tile):
                 if writer and values is not None:
@@ -149,9 +142,9 @@ def write_map(
 
 
 def map_in_memory(
-    model: Model, scene: Scene, options: MapOptions, threads: int | None, feedback: Feedback
+    model: Model, scene: Scene, options: MapOptions, threads: int | None, feedback: Feedback, prior: Prior | None = None
 ) -> np.ndarray:
-    mapper, area = Mapper(model, scene, options.smoothing, options.min_confidence), options.area(scene)
+    mapper, area = Mapper(model, scene, options.smoothing, options.min_confidence, prior=prior), options.area(scene)
     codes = mapper.blank(area.window.shape).codes
     for window, tile in mapper.tiles(area, threads, feedback):
         codes[window.top : window.bottom, window.left : window.right] = tile.codes

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
 from ..filters.diffusion import diffuse
-from ..filters.means import cell_sums, window_sums
+from ..filters.means import cell_sums, decimated, window_sums
 from ..io.rasters.geotiff import BLOCK
 from ..io.rasters.window import Window
 from ..io.scene import Scene
 from ..polsar.modes import Mode
-from ..polsar.signatures import log_spans, signatures
+from ..polsar.signatures import log_spans, signatures, textures_of
 from ..polsar.window_vectors import multilook_vectors, single_look_vectors, spectral_vectors, vector_size
+from . import lines
+from .detail import Detail, Pixels
 
 NOISE_PATCHES = 24
+_READ_VALUES = 4_000_000  # read from the scene at a time
+_STRIP_VALUES = 500_000  # turned into signatures at a time, which stay in the processor's cache
 
 
 class FeatureTile(NamedTuple):
@@ -30,9 +34,18 @@ class FeatureTile(NamedTuple):
         return FeatureTile(*map(_trimmed, self, (margin, margin, margin * cell)))
 
 
+class NodeTile(NamedTuple):
+    values: np.ndarray  # (p, rows, columns) of nodes
+    valid: np.ndarray
+    pixels: Pixels
+
+
 @dataclass(frozen=True)
 class Features(ABC):
-    """Features belong to cells: squares of `cell` pixels a side, counted from the raster's corner."""
+    """Features belong to cells: squares of `cell` pixels a side, counted from the raster's corner.
+
+    Nodes are the cells that a map scores: every `step`-th of every `step`-th row, counted in the same way.
+    """
 
     mode: Mode
     window: int
@@ -44,6 +57,10 @@ class Features(ABC):
 
     @property
     def cell(self) -> int:
+        return 1
+
+    @property
+    def step(self) -> int:
         return 1
 
     @property
@@ -59,6 +76,12 @@ class Features(ABC):
     @abstractmethod
     def read(self, scene: Scene, cells: Window) -> FeatureTile:
         """The features of a window of cells, which may overhang the scene."""
+
+    def read_nodes(self, scene: Scene, nodes: Window, pixels: Window) -> NodeTile:
+        """The features of a window of nodes, and a window of pixels on them or just round them."""
+        values, valid, valid_pixels = self.read(scene, nodes)
+        wanted = valid_pixels[pixels.within(nodes.scaled(self.cell))]
+        return NodeTile(values, valid, Pixels(pixels, wanted, np.zeros((0, *pixels.shape), np.float32)))
 
     @abstractmethod
     def signatures(self, values: np.ndarray) -> np.ndarray:
@@ -83,10 +106,15 @@ class EdgeAwareSignatures(Features):
     tolerances: tuple[float, ...] = (2, 1, 0.5, 0.25, 0.125)  # in units of the speckle, which each pass reduces
     smoothing: tuple[int, ...] = (6, 2)
     smoothing_tolerance: float = 0.2
+    detail: Detail | None = field(default_factory=Detail)
 
     @property
     def cell(self) -> int:
         return -(-self.window // 3)
+
+    @property
+    def step(self) -> int:
+        return self.detail.step if self.detail else 1
 
     @property
     def halo(self) -> int:
@@ -97,54 +125,89 @@ class EdgeAwareSignatures(Features):
         return self.mode.planes + self.mode.members
 
     def read(self, scene: Scene, cells: Window) -> FeatureTile:
-        values, valid, valid_pixels = self._fine(scene, cells.grown(sum(self.strides)))
-        noise = self.noise.astype(np.float32)[:, None, None]
-        values /= noise
-        values, valid = diffuse(values, valid, self.strides, [self.size * tolerance for tolerance in self.tolerances])
-        return FeatureTile(values * noise, valid, _trimmed(valid_pixels, sum(self.strides) * self.cell))
+        values, valid, pixels = self._averaged(scene, cells, 1, cells.scaled(self.cell), with_planes=False)
+        return FeatureTile(values, valid, pixels.valid)
+
+    def read_nodes(self, scene: Scene, nodes: Window, pixels: Window) -> NodeTile:
+        return self._averaged(scene, nodes, self.step, pixels, with_planes=self.detail is not None)
 
     def signatures(self, values: np.ndarray) -> np.ndarray:
         return values
 
     def adjusted(self, scene: Scene, patches: list[Window]) -> Features:
-        differences = [np.zeros((self.size, 1))]
+        differences, textures, samples = [np.zeros((self.size, 1))], [np.zeros(1)], []
         for patch in patches[:NOISE_PATCHES]:
-            values, valid, _ = self._fine(scene, patch.in_cells(self.cell))
+            means, valid, pixels = self._cell_means(scene, patch.in_cells(self.cell).grown(1), patch, with_planes=True)
+            values, valid = self._window_signatures(means, valid)
+            textures.append(textures_of(values, self.mode)[:, valid].ravel())
+            samples.append(pixels)
             # Windows three cells apart share no pixel.
             differences.append((values[:, 3:] - values[:, :-3])[:, valid[3:] & valid[:-3]])
             differences.append((values[..., 3:] - values[..., :-3])[:, valid[:, 3:] & valid[:, :-3]])
         spread = np.median(np.abs(np.hstack(differences)), axis=1) / 0.6745  # edges do not move a median
-        return replace(self, noise=np.maximum(spread, 0.01))
+        texture = float(np.median(np.concatenate(textures)))
+        detail = self.detail and lines.measured(replace(self.detail, texture=texture), self.mode, samples)
+        return replace(self, noise=np.maximum(spread, 0.01), detail=detail)
 
     def guide(self, values: np.ndarray) -> np.ndarray:
         return values / (self.noise * (self.smoothing_tolerance * self.size) ** 0.5).astype(np.float32)[:, None, None]
 
-    def _fine(self, scene: Scene, cells: Window) -> FeatureTile:
-        """The signatures of the window that is centred on each cell, less any much brighter or darker neighbour."""
-        count, (means, valid, valid_pixels) = self.mode.planes, self._cell_means(scene, cells.grown(1))
-        brightness = means[count:].mean(0, keepdims=True)
-        rate = (1 - self.cell / self.window) / 2
-        means, valid = diffuse(means, valid, [1], [self.contrast], brightness, rate)
-        values = np.empty((self.size, *cells.shape), np.float32)
-        for top in range(0, cells.shape[0], 64):  # in strips that fit the processor's cache
-            strip = means[:, top : top + 64]
-            values[:, top : top + 64] = signatures(strip[:count], self.mode, strip[count:])
-        return FeatureTile(values, valid, _trimmed(valid_pixels, self.cell))
+    def _averaged(self, scene: Scene, nodes: Window, step: int, kept: Window, with_planes: bool) -> NodeTile:
+        """The features of every `step`-th cell.
 
-    def _cell_means(self, scene: Scene, cells: Window) -> FeatureTile:
-        """Each cell's mean planes, and then its mean log spans."""
+        After the first pass all strides are multiples of `step`, so the cells in between cannot affect these.
+        """
+        (first, *strides), (first_tolerance, *tolerances) = self.strides, [self.size * t for t in self.tolerances]
+        strides = [stride // step for stride in strides]
+        outer, margin = nodes.grown(sum(strides)), first + 1
+        needed, with_kept = outer.scaled(step).grown(margin), kept.in_cells(self.cell)
+        read = Window(*map(min, needed[:2], with_kept[:2]), *map(max, needed[2:], with_kept[2:]))
+        means, has_pixels, pixels = self._cell_means(scene, read, kept, with_planes)
+        values, valid = np.zeros((self.size, *outer.shape), np.float32), np.zeros(outer.shape, bool)
+        noise = self.noise.astype(np.float32)[:, None, None]
+        inside = outer.clipped(scene.grid.window.in_cells(self.cell * step))
+        height = max(_STRIP_VALUES // (self.size * step**2 * outer.shape[1]), 16)
+        for strip in inside.aligned_tiles(height, 1 << 30):
+            cells = (..., *strip.scaled(step).grown(margin).within(read))
+            fine, usable = self._window_signatures(means[cells].copy(), has_pixels[cells])
+            fine /= noise
+            place = (..., *strip.within(outer))
+            values[place], valid[place] = decimated(*diffuse(fine, usable, [first], [first_tolerance]), step)
+        del means
+        values, valid = diffuse(values, valid, strides, tolerances)
+        return NodeTile(values * noise, valid, pixels)
+
+    def _window_signatures(self, means: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The signatures of the window round each inner cell, leaving out much brighter or darker neighbours."""
+        count = self.mode.planes
+        brightness = means[count:].mean(0, keepdims=True)
+        means, valid = diffuse(means, valid, [1], [self.contrast], brightness, (1 - self.cell / self.window) / 2)
+        return signatures(means[:count], self.mode, means[count:]), valid
+
+    def _cell_means(self, scene: Scene, cells: Window, kept: Window, with_planes: bool) -> NodeTile:
+        """Each cell's mean planes and then its mean log spans, and the pixels of `kept`."""
         cell = self.cell
         means, counts = np.zeros((self.size, *cells.shape), np.float32), np.zeros(cells.shape, np.uint8)
-        valid_pixels = np.zeros(cells.scaled(cell).shape, bool)
-        for strip in cells.clipped(scene.grid.window.in_cells(cell)).aligned_tiles(BLOCK // cell, 1 << 30):
+        kept_planes = np.zeros((self.size if with_planes else 0, *kept.shape), np.float32)
+        kept_valid = np.zeros(kept.shape, bool)
+        inside, height = cells.clipped(scene.grid.window.in_cells(cell)), BLOCK
+        while height > 32 and height * inside.shape[1] * cell * self.mode.planes > _READ_VALUES:
+            height //= 2
+        for strip in inside.aligned_tiles(height // cell, 1 << 30):
             planes, valid = scene.read(strip.scaled(cell))
-            place = strip.within(cells)
-            valid_pixels[strip.scaled(cell).within(cells.scaled(cell))] = valid
+            spans = log_spans(planes, self.mode)
+            place, shared = strip.within(cells), strip.scaled(cell).clipped(kept)
             counts[place] = cell_sums(valid.view(np.uint8), cell)
-            shares = np.float32(1) / np.maximum(counts[place], 1)
-            for plane, out in zip((*planes, *log_spans(planes, self.mode) * valid), means):
+            shares = np.float32(1 / cell**2)
+            if not valid.all():
+                spans *= valid
+                shares = np.float32(1) / np.maximum(counts[place], 1)
+            for plane, out in zip((*planes, *spans), means):
                 np.multiply(cell_sums(plane, cell), shares, out=out[place])
-        return FeatureTile(means, counts > 0, valid_pixels)
+            if not shared.is_empty:
+                for plane, out in zip((valid, *planes, *spans), (kept_valid, *kept_planes)):
+                    out[shared.within(kept)] = plane[shared.within(strip.scaled(cell))]
+        return NodeTile(means, counts > 0, Pixels(kept, kept_valid, kept_planes))
 
 
 @dataclass(frozen=True)

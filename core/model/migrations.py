@@ -12,6 +12,7 @@ _IMPLIED_BY_FORMAT_1: dict[str, dict[str, Any]] = {
         "tolerances": [2, 1, 0.5, 0.25, 0.125],
         "smoothing": [6, 2],
         "smoothing_tolerance": 0.2,
+        "detail": None,
     },
     "window_means": {"smoothing": []},
     "window_vectors": {"smoothing": [1, 1]},

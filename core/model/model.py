@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ..filters.diffusion import diffuse, halving_strides
 from ..io.labels.classes import MapClass
 from ..io.rasters.window import Window
 from ..io.scene import Scene
-from ..learn.blocks import in_grid_blocks
+from ..learn.blocks import in_grid_blocks, in_wide_blocks
 from ..learn.confidence import Familiarity, probabilities
 from ..learn.drift import Sketch
 from ..learn.predictor import Predictor
@@ -32,35 +32,52 @@ class Model:
     trust: float
     findings: dict[str, Any]  # the estimator's diagnostics
 
-    def strides(self, smoothing: int | None) -> Sequence[int]:
-        """The passes of a smoothing of this size in pixels. Their sum is how many cells away it looks."""
+    def strides(self, smoothing: int | None, step: int = 1) -> Sequence[int]:
+        """The passes of a smoothing of this size in pixels, over every `step`-th cell. Their sum is its reach."""
         if smoothing is None:
-            return self.features.smoothing
-        return halving_strides(max(smoothing // 2 // self.features.cell, int(smoothing > 1)))
+            return [stride // step for stride in self.features.smoothing]
+        return halving_strides(max(smoothing // 2 // (self.features.cell * step), int(smoothing > 1)))
 
-    def cell_probabilities(
-        self, scene: Scene, cells: Window, smoothing: int | None, feedback: Feedback
-    ) -> tuple[np.ndarray, FeatureTile]:
-        """Probabilities (classes, rows, columns), which are 0 for invalid cells, and the cells' features.
-
-        With no size, the smoothing is the method's own, which stops at any edges that the features show.
-        """
+    def probabilities(self, values: np.ndarray, window: Window | None, feedback: Feedback) -> np.ndarray:
+        """As (classes, ...), for features (p, ...). `window` is their place, if they are a grid of cells or nodes."""
 
         def of_blocks(blocks: np.ndarray) -> np.ndarray:
             feedback.check()
             by_class = np.ascontiguousarray(self.predictor.score_blocks(blocks).swapaxes(0, 1))
             return probabilities(by_class, self.sharpness).swapaxes(0, 1)
 
-        strides = self.strides(smoothing)
-        outer = cells.grown(sum(strides))
-        values, valid, _ = tile = self.features.read(scene, outer)
-        chances = in_grid_blocks(of_blocks, values, outer.top, outer.left)
-        if not valid.all():
-            np.copyto(chances, 0, where=~valid)
-        guide = self.features.guide(values) if smoothing is None else None
-        chances, _ = diffuse(chances, valid, strides, None if guide is None else [1] * len(strides), guide)
-        return chances, tile.trimmed(sum(strides), self.features.cell)
+        return self._in_blocks(of_blocks, values, window)
 
-    def cell_familiarity(self, values: np.ndarray, cells: Window) -> np.ndarray:
-        """For the features of a window, the chance that each cell is of any known class."""
-        return in_grid_blocks(self.familiarity.of_blocks, self.features.signatures(values), cells.top, cells.left)[0]
+    def smoothed(
+        self, chances: np.ndarray, values: np.ndarray, valid: np.ndarray, smoothing: int | None, step: int = 1
+    ) -> np.ndarray:
+        """Probabilities that are 0 where invalid, less a margin of the smoothing's reach. `chances` is overwritten.
+
+        With no size, the smoothing is the method's own, which stops at any edges that the features show.
+        """
+        if not valid.all():
+            chances *= valid
+        strides, guide = self.strides(smoothing, step), self.features.guide(values) if smoothing is None else None
+        return diffuse(chances, valid, strides, None if guide is None else [1] * len(strides), guide)[0]
+
+    def cell_probabilities(
+        self, scene: Scene, cells: Window, smoothing: int | None, feedback: Feedback
+    ) -> tuple[np.ndarray, FeatureTile]:
+        """Smoothed probabilities (classes, rows, columns) of every cell of a window, and the cells' features."""
+        reach = sum(self.strides(smoothing))
+        values, valid, _ = tile = self.features.read(scene, cells.grown(reach))
+        chances = self.smoothed(self.probabilities(values, cells.grown(reach), feedback), values, valid, smoothing)
+        return chances, tile.trimmed(reach, self.features.cell)
+
+    def cell_familiarity(self, values: np.ndarray, window: Window | None) -> np.ndarray:
+        """The chance that each sample is of any known class. The arguments are those of `probabilities`."""
+        return self._in_blocks(self.familiarity.of_blocks, self.features.signatures(values), window)[0]
+
+    def _in_blocks(
+        self, work: Callable[[np.ndarray], np.ndarray], values: np.ndarray, window: Window | None
+    ) -> np.ndarray:
+        """Features that are scored at every cell are too many to do without BLAS."""
+        if window and self.features.step == 1:
+            return in_grid_blocks(work, values, window.top, window.left)
+        results = in_wide_blocks(work, values.reshape(len(values), -1))
+        return results.reshape(len(results), *values.shape[1:])

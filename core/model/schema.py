@@ -21,6 +21,7 @@ from ..learn.predictor import Linear, Predictor, Whitened
 from ..learn.quadratic import FoldedPredictor, LinearPredictor
 from ..learn.students import StudentClasses
 from ..polsar.modes import Mode
+from .detail import Detail
 from .features import EdgeAwareSignatures, Features, WindowMeans, WindowSpectra, WindowVectors
 from .model import Model
 
@@ -67,6 +68,21 @@ PARTS = {
         strides=Strides,
         tolerances=tuple[float, ...],
         smoothing_tolerance=float,
+        detail=Optional[Detail],
+    ),
+    "detail": _part(
+        Detail,
+        step=int,
+        mixture_tolerance=float,
+        edge_noise=float,
+        line_contrast=float,
+        line_significance=float,
+        line_length=float,
+        line_width=float,
+        line_pixels=int,
+        line_noise=float,
+        texture=float,
+        blur=float,
     ),
     "window_means": _part(WindowMeans, **_FEATURES),
     "window_spectra": _part(WindowSpectra, **_FEATURES),

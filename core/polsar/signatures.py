@@ -15,11 +15,12 @@ RESOLUTION = 0.1  # the least difference of signatures that tells land covers ap
 _FLOOR = 1e-4  # of the span: the weakest power that a radar can tell from none
 _TINY = 1e-37
 _DECIBELS = 10 / np.log(10)
+_C3_TO_T3 = np.linalg.inv(T3_TO_C3).round(14)
 
 
 def log_spans(planes: np.ndarray, mode: Mode) -> np.ndarray:
     """The log of the total power of each member, as (members, ...)."""
-    spans = _by_member(planes, mode)[:, : mode.size].sum(1)
+    spans = powers_of(planes, mode).sum(1)
     return np.log(np.maximum(spans, _TINY, out=spans), out=spans)
 
 
@@ -43,7 +44,32 @@ def signatures(planes: np.ndarray, mode: Mode, mean_log_spans: np.ndarray | None
         np.log(powers, out=powers)
         if mean_log_spans is not None:
             out[length] = np.sqrt(np.maximum(np.log(span) - mean_log_spans[member], 0) + 1e-3)
-    return result.reshape(-1, *planes.shape[1:])
+    return result.reshape(mode.members * result.shape[1], *planes.shape[1:])
+
+
+def planes_of(values: np.ndarray, mode: Mode) -> np.ndarray:
+    """The mean planes that have these signatures (p, ...). It undoes `signatures`, and ignores any texture."""
+    size, length = mode.size, mode.planes_per_member
+    planes = _by_member(values, mode)[:, :length].copy()
+    for matrix in planes:
+        np.exp(matrix[:size], out=matrix[:size])
+        if mode.coherent:
+            roots = np.sqrt(matrix[:size] / np.float32(ROOT2))
+            for index, (i, j) in enumerate(upper_pairs(size)):
+                matrix[size + 2 * index : size + 2 * index + 2] *= roots[i] * roots[j]
+            if mode.channels == QUAD:
+                mix(_C3_TO_T3, matrix.copy(), matrix)
+    return planes.reshape(mode.planes, *values.shape[1:])
+
+
+def powers_of(planes: np.ndarray, mode: Mode) -> np.ndarray:
+    """The diagonal of each member's matrix, as (members, size, ...). It is a view if `planes` is contiguous."""
+    return _by_member(planes, mode)[:, : mode.size]
+
+
+def textures_of(values: np.ndarray, mode: Mode) -> np.ndarray:
+    """From signatures with texture, as (members, ...). Twice its square is about the variance of the log span."""
+    return _by_member(values, mode)[:, -1]
 
 
 def calibration_errors(mode: Mode) -> np.ndarray:
@@ -67,8 +93,8 @@ def calibration_errors(mode: Mode) -> np.ndarray:
 
 def gains_in_decibels(shift: np.ndarray, mode: Mode) -> np.ndarray:
     """What a shift of the signatures does to each channel, averaged over a stack."""
-    return _DECIBELS * _by_member(shift, mode)[:, : mode.size].mean(0)
+    return _DECIBELS * powers_of(shift, mode).mean(0)
 
 
 def _by_member(planes: np.ndarray, mode: Mode) -> np.ndarray:
-    return planes.reshape(mode.members, -1, *planes.shape[1:])
+    return planes.reshape(mode.members, len(planes) // mode.members, *planes.shape[1:])
