@@ -3,12 +3,12 @@
 In dB, each channel follows  level + slope * t + curve * t^2,  where t is the angle less the scene's median angle.
 The fit uses differences between nearby blocks, and ignores pairs that straddle two land covers. So the covers may lie
 anywhere: water in near range and land in far range do not pass for a trend. Water falls off faster than land or ice,
-so the blocks are also grouped by their look, and a group whose slope clearly differs keeps its own.
+so the blocks are also grouped by their look. If some group's slope clearly differs, each keeps its own.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +16,12 @@ import numpy as np
 _USUAL_SLOPE, _SLOPE_SPREAD = -0.15, 0.25  # dB per degree, which decide where the swath is too narrow to tell
 _CURVE_SPREAD = 0.01
 _LANDSCAPE_DB = 0.7  # how much one land cover may change across a scene for reasons other than the angle
-_LAGS = 1 / 24, 1 / 12, 1 / 6  # of the lattice, between the two blocks of a pair
-_GROUPS, _ROUNDS = 8, 6
-_CLEARLY = 3  # standard errors
+_LAGS = 1 / 48, 1 / 24, 1 / 12, 1 / 6  # of the lattice, between the two blocks of a pair
+_ZONES, _SHADES, _ROUNDS = 3, 5, 5  # the groups begin as shades of brightness within zones of the swath
 _FINEST_DB = 0.2
+# A group has a slope of its own only if it is one surface that is seen at many angles, and its slope is a possible one.
+_WIDEST_SURFACE_DB, _FEWEST_DEGREES, _POSSIBLE_SLOPES = 1.0, 5, (-1.2, 0.15)
+_CLEARLY, _LEAST_SHARE = 3, 0.03  # standard errors, for a group that holds this much of the scene
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class AngleTrend:
 class _Pairs(NamedTuple):
     first: np.ndarray  # numbers of blocks
     second: np.ndarray
+    noise: float  # the squared difference in dB that two blocks of one land cover show
 
 
 def fit_trend(decibels: np.ndarray, angles: np.ndarray) -> AngleTrend:
@@ -73,39 +76,38 @@ def fit_trend(decibels: np.ndarray, angles: np.ndarray) -> AngleTrend:
     numbers = np.where(known, np.cumsum(known).reshape(known.shape) - 1, -1)
     centre = float(np.median(angles[known]))
     values, offsets = decibels[:, known].T.astype(float), angles[known] - centre
-    near, pairs = _pairs(numbers, _LAGS[:1]), _pairs(numbers, _LAGS)
-    terms = np.column_stack([offsets, offsets**2])
+    neighbours = values[_pairs(numbers, (0,))]
+    steps = np.square(neighbours[0] - neighbours[1]).mean(1)
+    noise = max(2 * np.median(steps) if len(steps) else 0, _FINEST_DB**2)
+    pairs = _Pairs(*_pairs(numbers, _LAGS), noise=float(noise))
     prior = np.outer([_USUAL_SLOPE, 0], np.ones(len(decibels)))
-    spreads = np.array([_SLOPE_SPREAD, _CURVE_SPREAD])
-    # Near pairs differ little whatever the slope, so they find it from afar.
-    start, _ = _fit(values, terms, near, prior, spreads, prior)
-    (slope, curve), _ = _fit(values, terms, pairs, prior, spreads, start)
+    terms, spreads = np.column_stack([offsets, offsets**2]), np.array([_SLOPE_SPREAD, _CURVE_SPREAD])
+    (slope, curve), _ = _fit(values, terms, pairs, prior, spreads)
     return _grouped(values - np.outer(offsets**2, curve), offsets, pairs, slope, centre, curve)
 
 
-def _pairs(numbers: np.ndarray, lags: tuple[float, ...]) -> _Pairs:
+def _pairs(numbers: np.ndarray, lags: tuple[float, ...]) -> np.ndarray:
+    """The numbers (2, n) of blocks that lie these shares of the lattice apart, and at least one block."""
     found = []
     for lattice in (numbers, numbers.T):
         for lag in {max(round(share * len(lattice)), 1) for share in lags}:
             found.append(np.stack([lattice[lag:].ravel(), lattice[:-lag].ravel()]))
     both = np.hstack(found)
-    return _Pairs(*both[:, (both >= 0).all(0)])
+    return both[:, (both >= 0).all(0)]
 
 
 def _fit(
-    values: np.ndarray, terms: np.ndarray, pairs: _Pairs, prior: np.ndarray, spreads: np.ndarray, start: np.ndarray
+    values: np.ndarray, terms: np.ndarray, pairs: _Pairs, prior: np.ndarray, spreads: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients (terms, channels) that best explain the pairs' differences, and each term's standard error."""
     steps, design = values[pairs.first] - values[pairs.second], terms[pairs.first] - terms[pairs.second]
-    telling = np.abs(design[:, 0]) > 0.3 * np.abs(design[:, 0]).mean() if len(design) else np.zeros(0, bool)
-    steps, design = steps[telling], design[telling]
     if len(steps) < 30:
-        return prior, spreads
-    fitted = start
-    for _ in range(12):
-        squares = np.square(steps - design @ fitted).mean(1)
-        scale = max(4 * np.percentile(squares, 30), _FINEST_DB**2)  # most pairs may straddle an edge
-        weights = (1 + squares / (2 * scale)) ** -3
+        return prior, np.full(len(prior), np.inf)
+    fitted = prior
+    # While the slope is in doubt, far pairs count little. Near pairs are alike whatever it is, so they lead the way.
+    for doubt in (*_SLOPE_SPREAD * 2 * 0.7 ** np.arange(8), 0, 0):
+        scales, squares = pairs.noise + (doubt * design[:, 0]) ** 2, np.square(steps - design @ fitted).mean(1)
+        weights = (1 + squares / (2 * scales)) ** -3 / scales  # a pair across an edge has almost none
         weighted = design.T * weights
         inverse = np.linalg.pinv(weighted @ design)
         fitted = prior + inverse @ weighted @ (steps - design @ prior)
@@ -120,23 +122,41 @@ def _fit(
 def _grouped(
     values: np.ndarray, offsets: np.ndarray, pairs: _Pairs, slope: np.ndarray, centre: float, curve: np.ndarray
 ) -> AngleTrend:
-    """Lines through groups of blocks, which begin as bands of brightness and then settle by the nearest line."""
-    levelled = values - np.outer(offsets, slope)
-    groups = np.argsort(np.argsort(levelled.sum(1))) * _GROUPS // len(values)
-    both_ways = _Pairs(np.r_[pairs.first, pairs.second], np.r_[pairs.second, pairs.first])
-    slopes = np.tile(slope, (_GROUPS, 1))
-    levels, spreads = np.zeros_like(slopes), np.ones(_GROUPS)
-    for round_ in range(_ROUNDS):
+    """Lines through groups of blocks. In each round, every block then joins the line that suits it best."""
+    groups = _ranked(offsets, _ZONES) * _SHADES
+    for zone in np.unique(groups).tolist():
+        inside = groups == zone
+        groups[inside] += _ranked((values - np.outer(offsets, slope))[inside].sum(1), _SHADES)
+    both_ways = np.r_[pairs.first, pairs.second], np.r_[pairs.second, pairs.first]
+    for _ in range(_ROUNDS):
+        lines = []
         for group in np.unique(groups):
             inside = groups == group
-            own = _Pairs(*(side[inside[both_ways.first]] for side in both_ways))
-            fitted, error = _fit(values, offsets[:, None], own, slope[None], np.ones(1), slopes[group, None])
-            is_clear = np.abs(fitted[0] - slope).max() > _CLEARLY * error[0]
-            slopes[group] = fitted[0] if is_clear or round_ < _ROUNDS - 2 else slope
-            residuals = values[inside] - np.outer(offsets[inside], slopes[group])
-            levels[group] = np.median(residuals, axis=0)
-            spreads[group] = max(1.5 * np.median(np.abs(residuals - levels[group])), 2 * _FINEST_DB)
-        shares = np.bincount(groups, minlength=_GROUPS) / len(groups)
-        trend = AngleTrend(centre, curve, *(part[shares > 0] for part in (slopes, levels, spreads, shares)))
-        groups = np.flatnonzero(shares)[trend.memberships(values.T, offsets).argmax(0)]
-    return trend
+            own = _Pairs(*(side[inside[both_ways[0]]] for side in both_ways), noise=pairs.noise)
+            (fitted,), (error,) = _fit(values, offsets[:, None], own, slope[None], np.ones(1))
+            lines.append(_line(values[inside], offsets[inside], fitted, error, slope, inside.mean()))
+        slopes, levels, spreads, shares, differences = map(np.array, zip(*lines))
+        trend = AngleTrend(centre, curve, slopes, levels, spreads, shares)
+        groups = trend.memberships(values.T, offsets).argmax(0)
+    is_varied = (differences[shares > _LEAST_SHARE] > _CLEARLY).any()
+    return trend if is_varied else replace(trend, slopes=np.tile(slope, (len(slopes), 1)))
+
+
+def _line(
+    values: np.ndarray, offsets: np.ndarray, own: np.ndarray, error: float, common: np.ndarray, share: float
+) -> tuple[np.ndarray, np.ndarray, float, float, float]:
+    """A group's slopes, levels, spread and share, and by how many standard errors its slope is not the common one."""
+    is_possible = _POSSIBLE_SLOPES[0] < own.min() and own.max() < _POSSIBLE_SLOPES[1]
+    is_wide = np.ptp(np.percentile(offsets, (5, 95))) > _FEWEST_DEGREES
+    for slopes in (own, common) if is_possible and is_wide else (common,):
+        residuals = values - np.outer(offsets, slopes)
+        levels = np.median(residuals, axis=0)
+        spread = max(1.5 * float(np.median(np.abs(residuals - levels))), 2 * _FINEST_DB)
+        if spread < _WIDEST_SURFACE_DB:
+            break
+    return slopes, levels, spread, share, float(np.abs(slopes - common).max() / error)
+
+
+def _ranked(values: np.ndarray, count: int) -> np.ndarray:
+    """Which of `count` equally large ranges each value lies in."""
+    return np.argsort(np.argsort(values, kind="stable")) * count // len(values)

@@ -101,9 +101,7 @@ class _Sampler:
         in_source, _ = self.labelled(source.scene if source.scene.extras else self.task.target.scene, source.labels)
         if not len(in_source.weights) or log_likelihood(fit_curves([in_source]), of_target) >= _CONTRADICTION:
             return [in_source]
-        self.feedback.info(
-            "SOURCE_EXTRA is not used: there the classes lie at other values than in the target."
-        )
+        self.feedback.info("SOURCE_EXTRA is not used: there the classes lie at other values than in the target.")
         return []
 
 

@@ -104,7 +104,7 @@ def _is_whole(values: np.ndarray) -> bool:
 
 def _fill(plane: Plane, sample: Sample) -> float | None:
     """The value of the sample's flat areas, unless it may be a limit to which the data was clipped."""
-    if sample.flat_value is None:
+    if sample.flat_value is None or plane.band.is_computed:
         return None
     stored = np.array([sample.flat_value, np.median(sample.values, axis=1).max()])
     flat, typical = in_decibels(stored * plane.band.scale + plane.band.offset, plane.unit)

@@ -1,0 +1,127 @@
+"""Products of several dates become one raster, on one grid and in order of date."""
+
+import numpy as np
+import product_files as files
+import pytest
+import rasterio
+import sentinel_files as sentinel
+from product_checks import C3, CHANNELS, assert_close, expected_planes, read_all
+from rasterio.transform import Affine
+from rasterio.warp import transform
+
+from polsar_transfer.core.errors import InputError
+from polsar_transfer.core.io.products import open_scene
+from polsar_transfer.core.polsar.modes import Mode
+from polsar_transfer.core.prepare.stack import stack_products
+from polsar_transfer.core.prepare.stack_grid import Extent
+
+UTM, X, Y = "EPSG:32631", 669700, 5819400
+
+
+def ground(affine, crs, shape):
+    """A power that says where on the ground each pixel lies. It changes by 0.001 in 10 m."""
+    rows, columns = np.indices(shape) + 0.5
+    x, y = np.reshape(transform(crs, UTM, *(np.ravel(axis) for axis in affine * (columns, rows))), (2, *shape))
+    return 1 + (x - X + Y - y) / 10000
+
+
+def write_date(path, gain, affine=None, crs=UTM, shape=(40, 50)):
+    affine = affine or Affine(10, 0, X, 0, -10, Y)
+    power = gain * ground(affine, crs, shape)
+    return files.write_tiff(path, {"Sigma0_VV": power, "Sigma0_VH": power / 5}, transform=affine, crs=crs)
+
+
+def gains_and_grid(path, tolerance):
+    with rasterio.open(path) as raster:
+        ratios = raster.read([n for n, name in enumerate(raster.descriptions, 1) if "VV" in name])
+        ratios /= ground(raster.transform, raster.crs, raster.shape)
+        gains = np.nanmedian(ratios, axis=(1, 2))
+        assert np.nanmax(np.abs(ratios / gains[:, None, None] - 1)) < tolerance
+        return pytest.approx(gains.tolist(), rel=tolerance), raster.bounds
+
+
+def test_dates_on_differing_grids(tmp_path):
+    (tmp_path / "in").mkdir()
+    paths = [
+        write_date(tmp_path / "in/a_20200727.tif", 3, Affine(2.5, 0, X + 50, 0, -2.5, Y), shape=(150, 200)),
+        write_date(tmp_path / "in/b_20200609.tif", 1),
+        write_date(tmp_path / "in/c_20200703.tif", 2, Affine(1e-4, 0, 5.49, 0, -1e-4, 52.51), "EPSG:4326", (250, 250)),
+    ]
+    files.write_tiff(tmp_path / "in/dem.tif", {"height": np.ones((4, 4))})
+    for sources in (paths, [tmp_path / "in"], [*paths, paths[0]]):
+        output = stack_products(sources, tmp_path / "stack.tif")
+        assert gains_and_grid(output, 1.5e-3) == ([1, 2, 3], (X + 50, Y - 370, X + 500, Y))
+    with open_scene(output) as scene:
+        assert scene.mode == Mode(("VV", "VH"), False, 3) and scene.mode.days == (160, 184, 208)
+        assert scene.read(scene.grid.window)[1].all()
+    box = Extent(X + 100, Y - 200, X + 300, Y + 900)
+    assert gains_and_grid(stack_products(paths, output, extent=box), 1.5e-3)[1] == (X + 100, Y - 200, X + 300, Y)
+
+
+def test_frames_of_one_day_are_joined(tmp_path):
+    write_date(tmp_path / "north_20200609.tif", 1)
+    write_date(tmp_path / "south_20200609.tif", 1, Affine(10, 0, X, 0, -10, Y - 380))
+    write_date(tmp_path / "whole_20200621.tif", 2, shape=(70, 50))
+    output = stack_products([tmp_path], tmp_path / "stack.tif")
+    assert gains_and_grid(output, 1e-5) == ([1, 2], (X, Y - 700, X + 500, Y)) and read_all(output)[1].all()
+
+
+def test_sentinel_1_downloads_become_north_up_and_keep_their_angle(tmp_path):
+    (tmp_path / "in").mkdir()
+    for gain, date, turn in ((0.2, "20200621", -169), (0.1, "20200609", 12)):
+        affine = Affine.translation(5.502, 52.498) * Affine.scale(1.5e-4, -9e-5) * Affine.rotation(turn)
+        affine *= Affine.translation(-25, -20)
+        power = gain * ground(affine, "EPSG:4326", (40, 50))
+        safe = sentinel.write_safe(tmp_path, {"VV": power, "VH": power / 5}, date, transform=affine.to_gdal())
+        sentinel.zipped(safe, tmp_path / f"in/{safe.stem}.zip")
+    output = stack_products([tmp_path / "in"], tmp_path / "stack.tif")
+    assert gains_and_grid(output, 2e-3)[0] == [0.1, 0.2]
+    with open_scene(output) as scene:
+        assert scene.grid.transform[1::4] == (10, -10) and len({member.angle for member in scene.members}) == 2
+        assert scene.read(scene.grid.window)[1].sum() == pytest.approx(2000, rel=0.1)
+
+
+def test_matrix_folders_named_by_date(tmp_path):
+    for gain, date in enumerate(["12-27-2015", "06-09-2016", "07-03-2016"], 1):
+        (tmp_path / date / "T3").mkdir(parents=True)
+        files.write_polsarpro(tmp_path / date / "T3", files.t3_bands(C3 * gain), None)
+    output = stack_products([tmp_path], tmp_path / "stack.tif")
+    assert_close(read_all(output)[0], np.concatenate([expected_planes(C3 * gain) for gain in (1, 2, 3)]))
+
+
+def test_undated_single_look_products_keep_their_order_and_phases(tmp_path):
+    paths = [
+        files.write_tiff(tmp_path / f"{n}.tif", files.three_channels(CHANNELS * g)) for n, g in (("z", 1), ("a", 2j))
+    ]
+    with open_scene(stack_products(paths, tmp_path / "stack.tif")) as scene:
+        first, second = scene.read_channels(scene.grid.window)[0].reshape(2, 3, -1)
+    assert_close(second, first * 2j)
+
+
+def test_other_modes_are_reduced_and_a_stack_can_grow(tmp_path):
+    quad = files.write_tiff(tmp_path / "20200609.tif", files.t3_bands(C3))
+    dual = [
+        files.write_tiff(tmp_path / f"2020{n}01.tif", files.renamed(files.powers(C3 * n), "Sigma0_{}"))
+        for n in (10, 11)
+    ]
+    output = stack_products([stack_products([dual[1], quad], tmp_path / "first.tif"), dual[0]], tmp_path / "second.tif")
+    assert_close(read_all(output)[0], np.concatenate([list(files.powers(C3 * n).values()) for n in (1, 10, 11)]))
+
+
+def test_bad_input_is_refused_and_nothing_is_lost(tmp_path):
+    first = write_date(tmp_path / "20200609.tif", 1)
+    far = write_date(tmp_path / "20200621.tif", 1, Affine(10, 0, X + 9000, 0, -10, Y))
+    unplaced = files.write_tiff(tmp_path / "20200701.tif", files.t3_bands(C3), transform=None, crs=None)
+    compact = files.write_tiff(tmp_path / "20200801.tif", {"RH": CHANNELS[..., 0], "RV": CHANNELS[..., 2]})
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for sources, output, message in (
+        ([first, far], "stack.tif", "20200621.tif does not overlap"),
+        ([first, unplaced], "stack.tif", "20200701.tif has no map grid"),
+        ([first, compact], "stack.tif", "channel in common"),
+        ([tmp_path], "20200609.tif", "input"),
+        ([first], "stack.vrt", "GeoTIFF"),
+        ([], "stack.tif", "INPUTS"),
+    ):
+        with pytest.raises(InputError, match=message):
+            stack_products(sources, tmp_path / output)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

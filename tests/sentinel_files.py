@@ -1,0 +1,87 @@
+"""Simulated Sentinel-1 GRD products, written from ESA's product specification and with none of the plugin's code."""
+
+import zipfile
+
+import numpy as np
+import product_files as files
+from rasterio.control import GroundControlPoint
+
+
+def _words(values):
+    return " ".join(f"{value:.9g}" for value in values)
+
+
+def _vectors(tag, lut, function, shape, extra=""):
+    """The rows overhang the image, and each has its own columns, as in real products."""
+    vectors = []
+    for number, row in enumerate((-3, shape[0] // 3, shape[0] + 5)):
+        columns = sorted({*range(0, shape[1], 7 + number), shape[1] - 1})
+        values = _words(function(row, np.array(columns)))
+        vectors.append(
+            f"<{tag}><line>{row}</line><pixel>{_words(columns)}</pixel>{extra}<{lut}>{values}</{lut}></{tag}>"
+        )
+    return f"<{tag}List>{''.join(vectors)}</{tag}List>"
+
+
+def amplitude(rows, columns):
+    return 6000 - 9 * columns + 4 * rows
+
+
+def range_noise(rows, columns):
+    return 40000 + 300 * columns + 100 * rows
+
+
+def azimuth_noise(rows, columns, width):
+    """Two swaths with their own slopes."""
+    return np.where(columns < width // 2, 1 + rows / 200, 1.4 - rows / 400)
+
+
+def write_safe(folder, powers, date="20200609", old_noise=False, transform=files.TRANSFORM):
+    """`powers` are sigma nought by channel. Where one is 0, the image has no data."""
+    safe = folder / f"S1A_IW_GRDH_1SDV_{date}T052623_{date}T052648_032929_03D069_ECC8.SAFE"
+    for name in ("measurement", "annotation/calibration"):
+        (safe / name).mkdir(parents=True)
+    (safe / "manifest.safe").write_text("<XFDU/>")
+    height, width = shape = next(iter(powers.values())).shape
+    rows, columns = np.indices(shape)
+    noise = range_noise(rows, columns) * (1 if old_noise else azimuth_noise(rows, columns, width))
+    corners = [(row, column) for row in (0, height // 2, height - 1) for column in (0, width // 2, width - 1)]
+    places = [files.Affine.from_gdal(*transform) * (column, row) for row, column in corners]
+    gcps = [GroundControlPoint(*corner, *place) for corner, place in zip(corners, places)]
+    points = "".join(
+        f"<geolocationGridPoint><line>{row}</line><pixel>{column}</pixel><latitude>{y}</latitude><longitude>{x}"
+        f"</longitude><height>0</height><incidenceAngle>{30 + column / 10}</incidenceAngle></geolocationGridPoint>"
+        for (row, column), (x, y) in zip(corners, places)
+    )
+    blocks = "".join(
+        f"<noiseAzimuthVector><firstAzimuthLine>0</firstAzimuthLine><firstRangeSample>{left}</firstRangeSample>"
+        f"<lastAzimuthLine>{height - 1}</lastAzimuthLine><lastRangeSample>{right}</lastRangeSample><line>0 {height}"
+        f"</line><noiseAzimuthLut>{_words(azimuth_noise(np.array([0, height]), left, width))}</noiseAzimuthLut>"
+        "</noiseAzimuthVector>"
+        for left, right in ((0, width // 2 - 1), (width // 2, width - 1))
+    )
+    if old_noise:
+        noise_text = _vectors("noiseVector", "noiseLut", range_noise, shape)
+    else:
+        noise_text = _vectors("noiseRangeVector", "noiseRangeLut", range_noise, shape)
+        noise_text += f"<noiseAzimuthVectorList>{blocks}</noiseAzimuthVectorList>"
+    calibration = _vectors("calibrationVector", "sigmaNought", amplitude, shape, "<gamma>1</gamma>")
+    for number, (channel, power) in enumerate(powers.items(), 1):
+        stem = f"s1a-iw-grd-{channel.lower()}-{date}t052623-{date}t052648-032929-03d069-00{number}"
+        numbers = np.sqrt(power * amplitude(rows, columns) ** 2.0 + noise).round() * (power != 0)
+        profile = {"dtype": "uint16", "transform": None, "gcps": gcps, "tiled": False}
+        files.write_tiff(safe / f"measurement/{stem}.tiff", {channel: numbers}, named=False, **profile)
+        (safe / f"annotation/{stem}.xml").write_text(f"<product><geolocationGrid>{points}</geolocationGrid></product>")
+        (safe / f"annotation/calibration/calibration-{stem}.xml").write_text(
+            f"<calibration>{calibration}</calibration>"
+        )
+        (safe / f"annotation/calibration/noise-{stem}.xml").write_text(f"<noise>{noise_text}</noise>")
+    return safe
+
+
+def zipped(folder, archive):
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as opened:
+        for file in sorted(folder.rglob("*")):
+            if file.is_file():
+                opened.write(file, file.relative_to(folder.parent))
+    return archive
