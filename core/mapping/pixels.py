@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from math import lcm
 from typing import Callable, Optional
 
@@ -30,6 +31,11 @@ def period_and_reach(model: Model, smoothing: int | None) -> tuple[int, int]:
     return period, -(-reach // period) * period
 
 
+def _weighed(chances: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    product = (chances + np.float32(1e-20)) * factors
+    return (product / reduce(np.add, product)).astype(np.float32)
+
+
 class PixelProbabilities:
     """They do not depend on how the scene is cut into windows."""
 
@@ -48,8 +54,7 @@ class PixelProbabilities:
         chances = model.probabilities(values, outer, feedback)
         centres = (np.arange(*ends) * spacing + first for ends in (outer[::2], outer[1::2]))
         if prior and (factors := prior(*centres)) is not None:
-            chances *= factors
-            chances /= chances.sum(0)
+            chances = _weighed(chances, factors)
         chances = np.ascontiguousarray(model.smoothed(chances, values, valid, smoothing, step))
         values, valid = (array[(..., *nodes.within(outer))] for array in (values, valid))
 
@@ -65,6 +70,15 @@ class PixelProbabilities:
             chosen = edges.stand_ins(features, detail, all_values, best_of(all_chances)[0], valid, near)
             values, chances = all_values.take(chosen, axis=1), all_chances.take(chosen, axis=1)
             evidence = edges.pixel_evidence(features, detail, values.reshape(len(values), -1), pixels, corner)
+        if model.extras:  # after the smoothing, since they may change the class where the radar shows no edge
+            factors = model.extras.weighed(np.ones_like(chances), scene, nodes, spacing)
+            chances = _weighed(chances, factors) * valid
+            if self._lines:
+                rows, columns = self._lines.centres // spacing - np.array(nodes[:2])[:, None]
+                self._line_chances = _weighed(
+                    self._line_chances,
+                    factors[:, rows.clip(0, valid.shape[0] - 1), columns.clip(0, valid.shape[1] - 1)],
+                )
         self._interpolation = Interpolation(chances, valid, spacing, features.cell % 2 == 0, evidence)
         self._model, self._nodes, self._values, self._chances = model, nodes, values, chances
         self._shape = (valid.shape[0] - 1) * spacing, (valid.shape[1] - 1) * spacing

@@ -27,12 +27,13 @@ class Lines(NamedTuple):
     columns: np.ndarray
     pieces: np.ndarray  # to which the pixels belong
     values: np.ndarray  # (p, pieces): the features
+    centres: np.ndarray  # (2, pieces): the row and column in the scene of the middle of each one's square
 
     def inside(self, window: Window) -> Lines:
         """The pixels in a window, with rows and columns counted from its corner."""
         rows, columns = self.rows - window.top, self.columns - window.left
         kept = (rows >= 0) & (rows < window.shape[0]) & (columns >= 0) & (columns < window.shape[1])
-        return Lines(rows[kept], columns[kept], self.pieces[kept], self.values)
+        return Lines(rows[kept], columns[kept], self.pieces[kept], self.values, self.centres)
 
 
 def needed_for(window: Window) -> Window:
@@ -77,7 +78,9 @@ def find_lines(detail: Detail, mode: Mode, pixels: Pixels) -> Lines:
     values = signatures(sharp[:, is_line], mode, np.zeros((mode.members, 1), np.float32))
     textures_of(values, mode)[:] = detail.texture  # a line is too thin to show one of its own
     kept = belongs & is_line[pieces.of_pixel]
-    return Lines(rows[kept], columns[kept], (np.cumsum(is_line) - 1)[pieces.of_pixel[kept]], values)
+    numbers, centres = (np.cumsum(is_line) - 1)[pieces.of_pixel[kept]], np.zeros((2, values.shape[1]), int)
+    centres[:, numbers] = np.array([rows[kept], columns[kept]]) // BLOCK * BLOCK + BLOCK // 2
+    return Lines(rows[kept], columns[kept], numbers, values, centres)
 
 
 class _Pieces:

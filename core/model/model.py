@@ -17,6 +17,7 @@ from ..learn.blocks import in_grid_blocks, in_wide_blocks
 from ..learn.confidence import Familiarity, probabilities
 from ..learn.drift import Sketch
 from ..learn.predictor import Predictor
+from .extras import ExtraEvidence
 from .features import Features, FeatureTile
 
 
@@ -31,6 +32,7 @@ class Model:
     scene: Sketch  # of the target that it was trained for
     trust: float
     findings: dict[str, Any]  # the estimator's diagnostics
+    extras: ExtraEvidence | None = None
 
     def strides(self, smoothing: int | None, step: int = 1) -> Sequence[int]:
         """The passes of a smoothing of this size in pixels, over every `step`-th cell. Their sum is its reach."""
@@ -67,6 +69,8 @@ class Model:
         reach = sum(self.strides(smoothing))
         values, valid, _ = tile = self.features.read(scene, cells.grown(reach))
         chances = self.smoothed(self.probabilities(values, cells.grown(reach), feedback), values, valid, smoothing)
+        if self.extras:
+            chances = self.extras.weighed(chances, scene, cells, self.features.cell)
         return chances, tile.trimmed(reach, self.features.cell)
 
     def cell_familiarity(self, values: np.ndarray, window: Window | None) -> np.ndarray:

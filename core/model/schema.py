@@ -22,6 +22,7 @@ from ..learn.quadratic import FoldedPredictor, LinearPredictor
 from ..learn.students import StudentClasses
 from ..polsar.modes import Mode
 from .detail import Detail
+from .extras import ExtraEvidence
 from .features import EdgeAwareSignatures, Features, WindowMeans, WindowSpectra, WindowVectors
 from .model import Model
 
@@ -54,6 +55,7 @@ PARTS = {
         scene=Sketch,
         trust=float,
         findings=dict,
+        extras=Optional[ExtraEvidence],
     ),
     "mode": _part(
         Mode, channels=tuple[str, ...], coherent=bool, members=int, days=tuple[int, ...], angle=Optional[float]
@@ -89,6 +91,7 @@ PARTS = {
     "window_vectors": _part(WindowVectors, **_FEATURES, single_look=bool),
     # What training learns
     "familiarity": _part(Familiarity, clouds=StudentClasses, strange=float),
+    "extra_evidence": _part(ExtraEvidence, names=list[str], knots=Array, weights=Array),
     "sketch": _part(Sketch, white=Array, centres=Array, reach=float),
     "whitened": _part(Whitened, centre=Array, white=Array, inner=Predictor),
     "linear": _part(Linear, coefficients=Array, intercepts=Array),

@@ -83,4 +83,4 @@ def test_quad_pol_teaches_dual_pol_once_its_channels_are_named(pair, tmp_path, c
     with pytest.raises(InputError, match="TARGET_CHANNELS"):
         polsar.train(dual, None, pair.source, toy.many())
     assert toy.accuracy(map_of(dual, None, {"channels": "VV,VH"}, source=pair.source, source_polygons=toy.many())) > 0.9
-    assert "reduced to what they share: dual-pol VV/VH" in caplog.text
+    assert "reduced to what both sides share: dual-pol VV/VH" in caplog.text
