@@ -137,7 +137,7 @@ def test_coherence_and_phase_are_not_dates_and_can_be_skipped(order, intensities
     bands = {f"b{number}": kinds[kind](channel) for number, (kind, channel) in enumerate(pairs)}
     units = "db" if intensities is DB else "power"
     for layout in (None, "intensity"):
-        with pytest.raises(InputError, match="TARGET_CHANNELS.* skip"):
+        with pytest.raises(InputError, match=r"TARGET_CHANNELS.* skip"):
             whole(bands, layout=layout, channels="VH,VV", units=units)
     listed = ",".join(channel if kind == "i" else "-" for kind, channel in pairs)
     assert_close(whole(bands, channels=listed, units=units)[0], EXPECTED)

@@ -113,5 +113,5 @@ def test_unequal_stacks_transfer_and_a_saved_model_meets_a_third(tmp_path, chann
     assert fields.accuracy(polsar.classify_array(target, model), layouts[1]) > 0.93
     third = season(tmp_path / "third.tif", layouts[2], range(10, 330, 17), 2023, channels)
     assert fields.accuracy(polsar.classify_array(third, model), layouts[2]) > 0.93
-    with pytest.raises(InputError, match="needs a date within 45 days of each .* 18 Sep"):
+    with pytest.raises(InputError, match=r"needs a date within 45 days of each .* 18 Sep"):
         polsar.classify_array(season(tmp_path / "spring.tif", layouts[2], (90, 110, 130), 2023, channels), model)
