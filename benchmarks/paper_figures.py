@@ -75,7 +75,7 @@ def draw_histograms(roads: RoadMap) -> None:
         moments = roads.diagnostics["score_means"][a][1], roads.diagnostics["score_variances"][a][1]
         draw_histogram(right, roads.road_scores[roads.truth == a], *moments, CLASSES[a], colour)
     left.set(title="p = 512, alpha = 0.9: Theorem 1", xlabel="g(x)", ylabel="Density")
-    right.set(title="Single-look scene, p = 54: from samples alone", xlabel="Score of road")
+    right.set(title="Single-look scene: from samples alone", xlabel="Score of road")
     for ax, threshold in (left, toy.theory.threshold(labels, TARGETS)), (right, 0):
         ax.axvline(threshold, color="k", linestyle=":", label="threshold")
         ax.legend()
@@ -83,7 +83,9 @@ def draw_histograms(roads: RoadMap) -> None:
 
 
 def draw_map(roads: RoadMap) -> None:
-    figure, axes = panels(3, "Roads and fields in a simulated single-look scene: p = 54, n = 2,000, no smoothing")
+    figure, axes = panels(
+        3, "Roads and fields in a simulated single-look scene: 3 x 3 window, 2,000 samples, no smoothing"
+    )
     hh, hv, vv = roads.bands.values()
     pauli = np.abs(np.dstack([hh - vv, 2 * hv, hh + vv]))
     truth, found = roads.truth, roads.found
@@ -129,12 +131,14 @@ def draw_quality(draws: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=DRAWS)
-    draws = parser.parse_args().draws
+    parser.add_argument("--scene-only", action="store_true", help="skip the two figures that take minutes")
+    options = parser.parse_args()
     roads = road_map()
     draw_map(roads)
     draw_histograms(roads)
-    draw_quality(draws)
-    draw_errors(draws)
+    if not options.scene_only:
+        draw_quality(options.draws)
+        draw_errors(options.draws)
 
 
 if __name__ == "__main__":

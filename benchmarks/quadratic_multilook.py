@@ -56,9 +56,9 @@ def wishart_scores(planes: np.ndarray, drawn: np.ndarray) -> np.ndarray:
     return -ndimage.uniform_filter(distances, (1, WINDOW, WINDOW))
 
 
-def balanced_accuracy(scores: np.ndarray, test: np.ndarray) -> float:
+def balanced_accuracy(scores: np.ndarray, test: np.ndarray, smoothing: int = 5) -> float:
     codes = np.unique(test)[1:]
-    found = codes[ndimage.uniform_filter(scores, (1, 5, 5)).argmax(0)]
+    found = codes[ndimage.uniform_filter(scores, (1, smoothing, smoothing)).argmax(0)]
     return 100 * float(np.mean([np.mean(found[test == code] == code) for code in codes]))
 
 
@@ -74,16 +74,17 @@ def main() -> None:
         vectors = multilook_vectors(*scene.read(scene.grid.window.grown(WINDOW // 2)), WINDOW, mode)
 
     powers = is_power(mode, WINDOW)
-    models = {labels: QuadraticLSSVM(labels, PhaseAveragedKernel(powers)) for labels in LABELS}
+    models = {labels: QuadraticLSSVM(labels, PhaseAveragedKernel(powers), window=WINDOW) for labels in LABELS}
     models["optimised, no compression"] = QuadraticLSSVM(kernel=PhaseAveragedKernel(powers, compression=0))
     results = defaultdict(list)
     for variant in range(4):
         source, target, test = split(truth, variant)
         for name, model in models.items():
-            results[name].append(balanced_accuracy(classify(model, vectors, source, target), test))
-        results["optimised, as forecast"].append(100 - 100 * models["optimised"].diagnostics_["forecast_error"])
-        for name, gain in ("optimised, scene x 1e-6", 1e-6), ("optimised, scene x 1e6", 1e6):
-            results[name].append(balanced_accuracy(classify(models["optimised"], gain * vectors, source, target), test))
+            scores = classify(model, vectors, source, target)
+            results[name].append(balanced_accuracy(scores, test))
+            if name == "optimised":
+                results["optimised, not smoothed"].append(balanced_accuracy(scores, test, 1))
+                results["optimised, as forecast"].append(100 - 100 * model.diagnostics_["forecast_error"])
         for name, drawn in ("Wishart, target centres", target), ("Wishart, source centres", source):
             results[name].append(balanced_accuracy(wishart_scores(planes, drawn), test))
     for name, values in results.items():

@@ -1,4 +1,7 @@
-"""The time and memory of training on simulated samples with p = 54, and the folded predictor against the direct sum."""
+"""The paper's kernel on simulated samples with p = 54: training, and the folded predictor against the direct sum.
+
+Times are processor seconds, so run it with OPENBLAS_NUM_THREADS=1.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +31,7 @@ def time_training(count: int, classes: int) -> None:
     data, checks = samples(count, classes), []
 
     def is_cancelled() -> bool:
-        checks.append(time.perf_counter())
+        checks.append(time.process_time())
         return False
 
     is_cancelled()
@@ -46,8 +49,12 @@ def time_scoring(classes: int) -> None:
     new = samples(65536, classes)[0]
     features, few = np.ascontiguousarray(new.T, np.float32), scale * new[:2048]
 
-    folded_rate = len(new) / min(timeit.repeat(lambda: model.predictor_.scores(features), number=1, repeat=15))
-    direct_rate = len(few) / min(timeit.repeat(lambda: direct.decision_function(few), number=1, repeat=15))
+    folded_rate = len(new) / min(
+        timeit.repeat(lambda: model.predictor_.scores(features), timer=time.process_time, number=1, repeat=5)
+    )
+    direct_rate = len(few) / min(
+        timeit.repeat(lambda: direct.decision_function(few), timer=time.process_time, number=1, repeat=5)
+    )
     expected = (direct.decision_function(few) - model.diagnostics_["thresholds"]) * model.diagnostics_["slopes"]
     expected -= expected.mean(1, keepdims=True)
     miss = np.abs(model.decision_function(new[: len(few)]) - expected).max() / expected.std()
@@ -60,7 +67,7 @@ def time_scoring(classes: int) -> None:
 def main() -> None:
     print("| Samples | Classes | Training, s | Peak memory so far, MB | Longest wait for a cancel, s |")
     print("|---|---|---|---|---|")
-    for count, classes in (2000, 2), (50_000, 2), (200_000, 2), (200_000, 14):
+    for count, classes in (2000, 2), (50_000, 2), (50_000, 14):
         time_training(count, classes)
     print("\n| Classes | Folded, Mpx/s | Direct sum at n = 2,000, Mpx/s | Ratio | Largest difference / spread |")
     print("|---|---|---|---|---|")

@@ -1,4 +1,4 @@
-"""Transfer Fredholm multiple kernel learning (Wang, Wang, Zhang and Gao, 2017), and the baselines it is compared to."""
+"""Transfer Fredholm multiple kernel learning (TFMKL; Wang, Wang, Zhang and Gao, 2017), and its baselines."""
 
 from .baselines import DTMKLf, FredST, SVMst
 from .tfmkl import TFMKL, AdaptedTFMKL

@@ -19,7 +19,9 @@ class ScaledEstimator(Estimator):
         if not np.ptp(everything, axis=0).any():
             raise InputError("All the samples are the same: take them where the classes differ.")
         centre, scale = everything.mean(0), (2 * everything.var(0).sum()) ** -0.5
-        named = data.source[data.source.y < data.class_count]  # these methods take labels at their word
+        named = data.source[
+            data.source.y < data.class_count
+        ]  # a class that is not mapped is of no use to these methods
         source, target = (replace(part, x=(part.x - centre) * scale) for part in (named, data.target))
         self.trust_ = float(len(source) > 0)
         scaled = FitInput(source, target, (data.unlabelled - centre) * scale, data.class_count)
@@ -30,5 +32,5 @@ class ScaledEstimator(Estimator):
 
 
 def signs(y: np.ndarray, class_count: int) -> np.ndarray:
-    """One versus all, as (n, classes)."""
+    """Labels (n, classes) of 1 for a sample's own class and -1 for the others."""
     return 2 * np.eye(class_count)[y] - 1

@@ -1,4 +1,4 @@
-"""The paper's classifier, from samples alone."""
+"""The paper's classifier. What the paper takes as known, the classes' covariances, is estimated from the samples."""
 
 from __future__ import annotations
 
@@ -32,16 +32,22 @@ _POWER_LIMIT = 10  # times the median of the brightest class, which Gaussian spe
 class QuadraticLSSVM(Estimator):
     """A least-squares SVM that tells classes apart by their covariance, and gives source classes their own labels.
 
-    `labels` is `optimised`; `printed`, for (15); `plain`, for -1 and 1 by class name; or `target`, which is plain
-    without the source. `kernel` is by default the paper's. `gamma` is that of (1) for samples scaled to tau = 2:
-    by default 1, or less where that would bring (2) close to singular. If the samples of a group are overlapping
-    windows of an image, `window` is their size in pixels. It only affects the forecast.
+    `labels` says how the real-valued label of each training class is chosen:
+    - `optimised`: for the least expected error on the target.
+    - `printed`: by the paper's rule (15).
+    - `plain`: 1 for the class of the same name, and -1 for the others.
+    - `target`: plain, without the source.
+
+    `kernel` is by default the paper's. `gamma` weighs the fit against the ridge in (1), for samples scaled to tau = 2.
+    By default it is 1, or less where that would bring (2) close to singular. If the samples of a group are overlapping
+    windows of an image, give their size in pixels as `window`. It affects only the forecast.
 
     `diagnostics_` holds `gamma`, and:
     - `labels`: `rows` names each training class by `domain` and `class` number; `values` is (rows, classes).
     - `source_labels`: the source's rows of those values.
     - `thresholds`, `slopes` (classes,): a class's score is slope * (g(x) - threshold), less the mean over the classes.
-    - `score_means`, `score_variances` (true class, column of `decision_function`), and their `forecast_error`.
+    - `score_means`, `score_variances` (true class, column of `decision_function`), and the `forecast_error` that
+      they imply.
     """
 
     def __init__(
@@ -109,11 +115,14 @@ class QuadraticLSSVM(Estimator):
         if min(count, self.kernel.feature_count(size)) <= _MAX_UNKNOWNS:
             return training
         most = max(_MAX_UNKNOWNS // len(training.numbers), 2)
-        feedback.warn(f"With {size} features, only {most} samples per class are used: a smaller window would use all.")
+        feedback.warn(
+            f"With {size} features per sample, there is time to train on only {most} samples per class. "
+            "Choose a smaller window to use them all."
+        )
         return training.thinned(most)
 
     def _normalised(self, training: TrainingClasses) -> tuple[TrainingClasses, Scaling]:
-        """The samples with point targets dimmed and tau = 2, and the scaling that does this."""
+        """The samples scaled to tau = 2, with very bright ones dimmed first, and the scaling that does this."""
         power = self.kernel.power(training.x)
         limit = _POWER_LIMIT * max(float(np.median(part)) for part in training.split(power))
         if limit <= 0 or not np.ptp(training.x, axis=0).any():
@@ -124,7 +133,7 @@ class QuadraticLSSVM(Estimator):
         return replace(training, x=self.kernel.amplified(training.x, scaling.power_factor(power))), scaling
 
     def _fixed_labels(self, training: TrainingClasses) -> np.ndarray:
-        """(training classes, predicted classes), for the strategies that do not look at the scores."""
+        """Labels as (training classes, predicted classes), for every choice of `labels` but `optimised`."""
         if self.labels != "printed":
             return training.plain_labels()
         theory, count = Theory.from_samples(training.split(training.x), self.kernel), training.class_count

@@ -1,8 +1,8 @@
 """The scores of training samples, as if each were new.
 
-In high dimension a sample's kernel entry with itself swamps its score. Leaving the sample out is no cure, as that
-moves the intercept by more than the signal. So the entry is replaced by its mean over the rest of the class, and so
-are the entries of the sample's own group.
+A score is a sum of kernel values with all training samples. For a training sample, its kernel value with itself
+swamps that sum. Training again without the sample is no cure, as that moves the intercept by more than the classes
+differ. So its kernel values with itself and its own group are replaced by their mean over the rest of its class.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ class ClassScores:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Kernel sums on the d axes along which they vary. A sample with no power scores zero."""
+    """The scores of `Solution`'s machines, less their intercepts, on the d axes along which they vary."""
 
     classes: list[ClassScores]
     axes: np.ndarray  # (training classes, d): the labels that give each axis

@@ -1,7 +1,7 @@
-"""What the estimator needs of a kernel of degree two, and of the predictor that it folds into.
+"""What the estimator needs of a kernel of degree two, and of the predictor that it gives.
 
-Samples are scaled so that tau = 2, and u(x) = |x|^2 / p - 1. A kernel leaves out its terms in one sample alone:
-the alphas sum to zero, so those terms only move the intercept.
+Samples are scaled so that tau = 2, and u(x) = |x|^2 / p - 1. A kernel leaves out the terms that depend on only
+one of its two samples. The multipliers (alphas) sum to zero, so those terms would only move the intercept.
 """
 
 from __future__ import annotations

@@ -1,7 +1,8 @@
-"""The paper's kernel for multilook data, averaged over the arbitrary absolute phase of each pixel.
+"""The paper's kernel, averaged over absolute phases, which say nothing about the ground.
 
-What is left is (u(x) + u(z))^2 + (2 / p^2) sum_i tr(C_i(x) C_i(z)) over the pixels i of the window. A sample holds
-the elements of its matrices C_i, laid out so that this sum of traces is a dot product. The scores are then linear.
+What is left is (u(x) + u(z))^2 + (2 / p^2) sum_i tr(C_i(x) C_i(z)). The C_i are the covariance matrices of a window:
+one for each pixel of multilook data, or for each spatial frequency of single-look data. A sample holds their elements,
+laid out so that this sum of traces is a dot product. The scores are then linear in the sample.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ class PhaseAveragedKernel(Kernel):
     """`is_power` (size,) is true for the features that lie on the diagonal of a matrix.
 
     Real classes span tens of decibels, and the brightest would drown the rest in scores that are linear in power.
-    So by default a window keeps its shape, and a quarter of its power in decibels.
+    So a window's power is raised to the exponent 1 - `compression`, which leaves the ratios within it as they are.
     """
 
     def __init__(self, is_power: np.ndarray, compression: float = 0.75) -> None:

@@ -1,4 +1,6 @@
-"""The kernel f(|x - z|^2 / p) for a parabola f, folded so that scoring does not depend on n.
+"""The kernel f(|x - z|^2 / p) for a parabola f, for the paper's vectors of single-look channels.
+
+The sum over the training samples is folded into one matrix, so the cost of scoring does not depend on their number.
 
 As |x - z|^2 / p - tau = u(x) + u(z) - 2 x.z / p, the terms that join x and z are
 f'' u(x) u(z) + 2 f'' (x.z / p)^2 - 2 (f' + f'' u(x) + f'' u(z)) x.z / p. So f(tau) has no effect.
@@ -66,7 +68,7 @@ class PolynomialKernel(Kernel):
     def matrix(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
         inner = x @ z.T / x.shape[1]
         u_x, u_z = self.power(x)[:, None] - 1, self.power(z) - 1
-        # The powers stand in for u(x) u(z), from which they differ by terms in one sample alone.
+        # (u(x) + 1) (u(z) + 1) stands in for u(x) u(z): the difference only moves the intercept.
         return self.curvature * ((u_x + 1) * (u_z + 1) + 2 * inner * (inner - u_x - u_z)) - 2 * self.slope * inner
 
     def indefiniteness(self, x: np.ndarray) -> float:

@@ -1,4 +1,4 @@
-"""Equation (2) for a kernel of degree two, in time linear in the number of samples."""
+"""Solve the LS-SVM, equation (2), for a kernel of degree two, in time linear in the number of samples."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Solution:
 
 
 def solve(kernel: Kernel, x: np.ndarray, rows: np.ndarray, gamma: float | None, feedback: Feedback) -> Solution:
-    """Train on samples x (n, size) of the training classes `rows` (n,), through the smaller of the two systems."""
+    """Train on samples x (n, size) of the training classes `rows` (n,), by the dual or the primal system."""
     count, size = x.shape
     feature_count = kernel.feature_count(size)
     if gamma is None:

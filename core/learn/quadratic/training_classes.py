@@ -1,4 +1,4 @@
-"""The paper's k classes: a class of the source and its namesake in the target are two classes, each with its label."""
+"""The classes as the paper trains on them: "forest" in the source and "forest" in the target are two classes."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class TrainingClasses:
 
     @property
     def shares(self) -> np.ndarray:
-        """The paper's c."""
+        """Each training class's share of the samples, the paper's c."""
         return np.bincount(self.rows) / len(self.rows)
 
     @property
@@ -64,7 +64,7 @@ class TrainingClasses:
         return (values[self.rows == row] for row in range(len(self.numbers)))
 
     def plain_labels(self) -> np.ndarray:
-        """(rows, predicted classes): 1 for the class and its namesake, -1 for the others, 0 for auxiliary classes."""
+        """(rows, predicted classes): 1 for a class of the same name, -1 for the others, 0 if it is not predicted."""
         numbers = self.numbers[:, None]
         return np.where(numbers == np.arange(self.class_count), 1.0, -1.0) * (numbers < self.class_count)
 
