@@ -39,8 +39,10 @@ from ..core.io.labels.matching import merged_style
 from ..core.io.labels.polygons import Polygons
 from ..core.io.labels.rasteriser import Reprojection
 from ..core.io.labels.vector_file import only_layer
+from ..core.io.products.locate import open_product
 from ..core.io.rasters.class_map import ClassMap
 from ..core.io.rasters.grid import Grid
+from .parameters import SceneParameter
 
 
 def plain(value: Any) -> Any:
@@ -100,6 +102,10 @@ class RasterLayer:
         cls, definition: QgsProcessingParameterDefinition, parameters: dict[str, Any], context: QgsProcessingContext
     ) -> RasterLayer:
         layer = QgsProcessingParameters.parameterAsRasterLayer(definition, parameters, context)
+        path = typed_value(parameters[definition.name()], context)
+        if layer is None and isinstance(definition, SceneParameter) and isinstance(path, str) and os.path.lexists(path):
+            crs = QgsCoordinateReferenceSystem.fromWkt(open_product(path).grid.crs)
+            return cls(path, path, crs, crs.isValid(), [], True, {})
         return cls.of_layer(definition.name(), layer, context)
 
     @classmethod

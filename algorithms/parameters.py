@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
 from qgis.core import (
     QgsProcessing,
+    QgsProcessingContext,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterExtent,
@@ -64,17 +66,24 @@ def seed() -> Any:
     return integer("SEED", tr("Random seed"), 0, 0, 2**31 - 1, tr("The same inputs and seed give the same result."))
 
 
+class SceneParameter(QgsProcessingParameterRasterLayer):
+    """A layer, or the path of a product that the plugin reads although QGIS cannot load it."""
+
+    def checkValueIsAcceptable(self, value: Any, context: QgsProcessingContext | None = None) -> bool:
+        return (isinstance(value, str) and os.path.lexists(value)) or super().checkValueIsAcceptable(value, context)
+
+
 def scene(name: str, label: str, tip: str, optional: bool = False) -> Any:
-    return helped(QgsProcessingParameterRasterLayer(name, label, optional=optional), tip)
+    return helped(SceneParameter(name, label, optional=optional), tip)
 
 
 def class_raster(name: str, label: str, tip: str, optional: bool = True) -> Any:
-    return scene(name, label, tip, optional)
+    return helped(QgsProcessingParameterRasterLayer(name, label, optional=optional), tip)
 
 
 def input_scene() -> Any:
     return scene(
-        "INPUT", tr("Radar scene"), tr("A polarimetric raster, or any one file of a product, such as T11.bin.")
+        "INPUT", tr("Radar scene"), tr("A radar raster, or a product: its folder, its zip, or any one of its files.")
     )
 
 
@@ -151,7 +160,7 @@ def training_inputs() -> list[Any]:
         scene(
             "TARGET_RASTER",
             tr("Target scene (to be mapped)"),
-            tr("A polarimetric raster, or any one file of a product, such as T11.bin."),
+            tr("A radar raster, or a product: its folder, its zip, or any one of its files."),
         ),
         *labelled_polygons(
             "TARGET_POLYGONS",

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import product_files as files
 import pytest
+import sentinel_files
 import toy_scenes as toy
 from osgeo import gdal
 from qgis.core import (
@@ -283,6 +284,22 @@ def test_import_then_paint(run, tmp_path):
     assert toy.read(run("paulirgb", INPUT=linked, OUTPUT="TEMPORARY_OUTPUT")["OUTPUT"]).shape == (4, *toy.SHAPE)
     looked = run("import", INPUT=str(tmp_path), ROW_LOOKS=4, COLUMN_LOOKS=2, OUTPUT="TEMPORARY_OUTPUT")["OUTPUT"]
     assert looked.endswith(".tif") and toy.read(looked).shape == (9, 24, 56)
+
+
+@pytest.mark.parametrize("layout", ["uavsar-grd", "snap-dimap"])
+def test_a_product_that_qgis_cannot_load_is_a_scene_all_the_same(mapped, tmp_path, layout):
+    (folder := tmp_path / "product").mkdir()
+    product, polygons = files.QUAD_LAYOUTS[layout](folder, toy.c3(0))["source"], str(tmp_path / "utm.gpkg")
+    gdal.VectorTranslate(polygons, toy.write_geojson(tmp_path / "p.geojson", toy.squares()), dstSRS="EPSG:32631")
+    for scene in (product, folder):
+        assert toy.accuracy(mapped(TARGET_RASTER=str(scene), TARGET_POLYGONS=polygons)) > 0.93
+
+
+def test_a_sentinel_1_download_is_a_scene(mapped, pair, tmp_path):
+    powers = toy.c3(0).real
+    safe = sentinel_files.write_safe(tmp_path, {"VV": powers[..., 2, 2], "VH": powers[..., 1, 1] / 2})
+    for scene in (safe, sentinel_files.zipped(safe, tmp_path / "download.zip")):
+        assert toy.accuracy(mapped(TARGET_RASTER=str(scene), TARGET_POLYGONS=pair.inputs["SOURCE_POLYGONS"])) > 0.9
 
 
 def test_a_blank_cell_in_batch_mode_loads_nothing(processing, pair, tmp_path):
