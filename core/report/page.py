@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 
@@ -59,6 +59,14 @@ def figures(items: Sequence[tuple[str, str]]) -> str:
     """Pictures, as HTML, each with its caption."""
     parts = (f"<figure>{picture}<figcaption>{escape(caption)}</figcaption></figure>" for picture, caption in items)
     return f'<div class="figures">{"".join(parts)}</div>'
+
+
+def charts(drawings: Sequence[str]) -> str:
+    return f'<div class="figures">{"".join(drawings)}</div>'
+
+
+def bullets(items: Iterable[object]) -> str:
+    return f"<ul>{''.join(f'<li>{escape(str(item))}</li>' for item in items)}</ul>"
 
 
 def colour_key(items: Sequence[tuple[str, str]]) -> str:

@@ -1,4 +1,4 @@
-"""The training report, which opens with whether the source helped."""
+"""The training report, which opens with the verdict and the map."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..evaluation.accuracy import Confusion
+from ..evaluation.class_profiles import class_profiles
+from ..evaluation.mislabelled import suspects
 from ..feedback import Feedback
 from ..io.rasters.class_raster import coloured
 from ..io.rasters.window import Window
@@ -17,7 +19,8 @@ from ..training.explain import NOT_VALIDATED, TOO_FEW, findings, validation
 from ..training.train import TrainingResult, fitter
 from ..training.validation import cross_validate
 from . import pictures
-from .page import colour_key, figures, heading, page, paragraph, table, verdict
+from .charts import OTHERS, OWN, histograms, signature_charts, signature_key
+from .page import Table, bullets, charts, colour_key, figures, heading, page, paragraph, table, verdict
 from .tables import confusion_table, matrix
 
 _PICTURE = 640  # pixels a side
@@ -33,13 +36,16 @@ def training_report(training: TrainingResult, feedback: Feedback) -> str:
     return page(
         "PolSAR Transfer: training report",
         verdict(_verdict(training, feedback)),
+        *_map(training),
+        heading("What training found"),
         paragraph(" ".join([f"Method: {METHODS[model.method].title}.", *scenes])),
         *map(paragraph, findings(model, task, training.data)),
+        *_classes(training),
+        *_suspects(training),
         *_counts(training),
         *_label_matrix(training),
         *_histograms(training),
         *_confusion(training),
-        *_map(training),
     )
 
 
@@ -59,6 +65,34 @@ def _verdict(training: TrainingResult, feedback: Feedback) -> str:
         f"The source {outcome}: {100 * gain:+.1f} points (standard error {100 * error:.1f}) against "
         f"{alone.balanced_accuracy:.1%} without it. {validation(task, held_out)}"
     )
+
+
+def _classes(training: TrainingResult) -> Iterator[str]:
+    profiles = class_profiles(training)
+    yield heading("The classes")
+    yield paragraph(
+        "The median backscatter of each class, in dB. The band holds the middle 80% of the target's pixels. "
+        "A source that helps lies close to the target after adaptation."
+    )
+    yield colour_key(signature_key(profiles))
+    yield charts(signature_charts(profiles))
+    if profiles.look_alikes:
+        yield paragraph("These classes are hard to tell apart. Label more fields of each, or merge them:")
+        yield bullets(profiles.look_alikes)
+    else:
+        yield paragraph("No two classes look alike in the polygons that were given.")
+
+
+def _suspects(training: TrainingResult) -> Iterator[str]:
+    if found := suspects(training):
+        rows = [(suspect.role, suspect.feature_id, suspect.labelled, suspect.looks_like) for suspect in found]
+        yield heading("Polygons that look mislabelled")
+        yield paragraph(
+            "Each is much more like another class than like the other polygons of its own. The panel goes to one "
+            "with a click; or else select it in its layer with an expression such as "
+            f"$id = {found[0].feature_id}."
+        )
+        yield table(Table(["layer", "feature id", "labelled", "looks like"], rows, ["d", "", ""]))
 
 
 def _counts(training: TrainingResult) -> Iterator[str]:
@@ -93,19 +127,19 @@ def _histograms(training: TrainingResult) -> Iterator[str]:
     else:
         return
     theory = training.findings.expected_scores
-    charts = []
+    drawings = []
     for column, number in enumerate(task.mapped):
         if (own := truth == number).any():
             sides = task.mapped == number, (task.mapped != number) & np.isin(task.mapped, truth)
             bells = [
                 (theory.means[rows, column], theory.variances[rows, column]) for rows in sides if theory and rows.any()
             ]
-            charts.append((pictures.histograms(scores[own, column], scores[~own, column], bells), task.names[number]))
+            drawings.append(histograms(scores[own, column], scores[~own, column], bells, task.names[number]))
     yield heading("Scores")
     curves = " The curves are what theory expects." if theory else ""
     yield paragraph(f"Each class's score on {origin}. The less the colours overlap, the better.{curves}")
-    yield colour_key([("pixels of the class", pictures.OWN), ("pixels of other classes", pictures.OTHERS)])
-    yield figures(charts)
+    yield colour_key([("pixels of the class", OWN), ("pixels of other classes", OTHERS)])
+    yield charts(drawings)
 
 
 def _confusion(training: TrainingResult) -> Iterator[str]:
@@ -139,7 +173,6 @@ def _map(training: TrainingResult) -> Iterator[str]:
         if window == scene.grid.window
         else f", rows {window.top} to {window.bottom} and columns {window.left} to {window.right}"
     )
-    yield heading("The map")
     yield figures(
         [
             (pictures.image(pauli_picture(scene, window), "Pauli image"), f"The target in Pauli colours{part}"),

@@ -1,4 +1,5 @@
 import re
+from xml.etree import ElementTree
 
 import numpy as np
 import product_files as files
@@ -6,6 +7,7 @@ import pytest
 import toy_scenes as toy
 
 import polsar_transfer as polsar
+from polsar_transfer.core.report.charts import histograms
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +25,9 @@ def report(folder, *inputs, **settings):
 def test_it_opens_with_a_held_out_verdict_and_is_self_contained(method, wide, pair, tmp_path):
     page, verdict = report(tmp_path, wide, toy.far_apart(), pair.source, toy.many(), method=method)
     assert re.match(r"The source .* points .* on 8 held-out target polygons", verdict)
-    assert page.count("<svg") == 4 and ("<polyline" in page) == (method == "quadratic")
+    signatures, scores = page.split("<h2>Scores")
+    assert signatures.count("<svg") == scores.count("<svg") == 4 and ("<polyline" in scores) == (method == "quadratic")
+    assert page.rindex("<img") < page.index("<h2>")
     assert re.findall(r'(?:src|href)="(.{10})', page) == ["data:image"] * 2
 
 
@@ -33,6 +37,25 @@ def test_it_opens_with_a_held_out_verdict_and_is_self_contained(method, wide, pa
 def test_too_few_polygons_give_no_accuracy(polygons, pair, tmp_path):
     page, verdict = report(tmp_path, pair.target, polygons, pair.source, toy.many())
     assert "cannot be told" in verdict and "%" not in verdict and "Balanced accuracy" not in page
+
+
+def test_class_names_stay_text_and_a_mislabelled_polygon_is_listed(pair, tmp_path):
+    polygons = toy.many(("<b>A&B</b>", "forêt", "town", "crop"))
+    polygons[12]["properties"]["class"] = "<b>A&B</b>"
+    page, _ = report(tmp_path, pair.target, polygons)
+    assert "<b>" not in page and re.search(r"target</th><td>12</td>.{20,40}A&amp;B.{20,40}forêt", page)
+    for chart in re.findall("<svg.*?</svg>", page):
+        ElementTree.fromstring(chart)
+
+
+@pytest.mark.parametrize(("low", "high"), [(-1, 1), (-12345.6, -0.002), (0.99991, 0.99997), (3, 3), (0, 4.9e-7)])
+def test_the_labels_of_a_histogram_keep_apart_and_inside_it(low, high):
+    scores = np.linspace(low, high, 100)
+    chart = ElementTree.fromstring(histograms(scores, scores, [], "title"))
+    labels = [(float(e.get("x")), e.text) for e in chart if e.get("text-anchor") == "middle"]
+    edges = [x + side * 3.2 * len(text) for x, text in labels for side in (-1, 1)]
+    assert len({text for _, text in labels}) == len(labels) > 0
+    assert np.all(np.diff([0, *edges, float(chart.get("width"))]) > 0)
 
 
 def test_without_target_polygons_nothing_is_validated(pair, tmp_path):

@@ -1,0 +1,116 @@
+"""What the classes look like to the radar, and which of them look alike."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+from math import erfc
+
+import numpy as np
+
+from ..learn.estimator import Samples
+from ..learn.students import scatter
+from ..model.features import Features, WindowVectors
+from ..polsar.modes import QUAD
+from ..training.train import TrainingResult
+
+_LOOK_ALIKE = 0.2  # the overlap from which a pair of classes is reported
+_DECIBELS = 10 / np.log(10)
+_UNSEEN_SPREAD = 0.3  # how much fields of one class differ beyond what a single polygon shows: 1.3 dB
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Backscatter in dB. Each is (members, channels), or None where the class has no such samples."""
+
+    name: str
+    target: np.ndarray | None
+    target_range: np.ndarray | None  # (2, members, channels): the 10th and the 90th percentile
+    source: np.ndarray | None
+    adapted: np.ndarray | None  # the source, once it has been moved onto the target
+
+
+@dataclass(frozen=True)
+class LookAlikes:
+    first: str
+    second: str
+    overlap: float  # from 0 for classes far apart to 1 for identical ones
+
+    def __str__(self) -> str:
+        return f"{self.first} and {self.second} ({self.overlap:.0%} overlap)"
+
+
+@dataclass(frozen=True)
+class ClassProfiles:
+    channels: tuple[str, ...]
+    signatures: list[Signature]
+    look_alikes: list[LookAlikes]  # the worst first
+
+
+def class_profiles(training: TrainingResult) -> ClassProfiles:
+    task, data, features = training.task, training.data, training.data.features
+    target, source, adapted = (
+        _by_class(samples, features) for samples in (data.target, data.source, _adapted_source(training))
+    )
+
+    def level(by_class: dict[int, Samples], number: int, percent: float | list[float] = 50) -> np.ndarray | None:
+        return np.percentile(_decibels(by_class[number].x, features), percent, axis=0) if number in by_class else None
+
+    signatures = [
+        Signature(name, level(target, n), level(target, n, [10, 90]), level(source, n), level(adapted, n))
+        for n, name in enumerate(task.names)
+        if n in target or n in source
+    ]
+    best_known = {**source, **adapted, **target}
+    clouds = {number: _cloud(best_known[number]) for number in task.mapped if number in best_known}
+    pairs = [
+        LookAlikes(task.names[a], task.names[b], _overlap(clouds[a], clouds[b])) for a, b in combinations(clouds, 2)
+    ]
+    alike = sorted((pair for pair in pairs if pair.overlap >= _LOOK_ALIKE), key=lambda pair: -pair.overlap)
+    return ClassProfiles(_channel_names(features), signatures, alike)
+
+
+def _adapted_source(training: TrainingResult) -> Samples | None:
+    shift, source = training.model.findings.get("shift"), training.data.source
+    return None if shift is None else replace(source, x=source.x + shift)
+
+
+def _by_class(samples: Samples | None, features: Features) -> dict[int, Samples]:
+    """The samples of each class, as signatures."""
+    if samples is None or not len(samples):
+        return {}
+    samples = replace(samples, x=features.signatures(samples.x.T).T)
+    return {number: samples[samples.y == number] for number in samples.classes}
+
+
+def _is_pauli(features: Features) -> bool:
+    """Whether the signatures hold the diagonal of T3, and not of C3."""
+    mode = features.mode
+    has_matrices = isinstance(features, WindowVectors) and not features.single_look
+    return has_matrices and mode.coherent and mode.channels == QUAD
+
+
+def _channel_names(features: Features) -> tuple[str, ...]:
+    return ("HH+VV", "HH-VV", "HV") if _is_pauli(features) else features.mode.channels
+
+
+def _decibels(x: np.ndarray, features: Features) -> np.ndarray:
+    """Signatures (n, p) as (n, members, channels)."""
+    mode = features.mode
+    decibels = _DECIBELS * x.reshape(len(x), mode.members, -1)[..., : mode.size]
+    if mode.coherent and mode.channels == QUAD:  # both T3 and C3 hold twice the power of HV
+        decibels[..., _channel_names(features).index("HV")] -= _DECIBELS * np.log(2)
+    return decibels
+
+
+def _cloud(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the covariance. Few polygons understate how a class varies, so theirs is widened."""
+    unseen = _UNSEEN_SPREAD**2 / len(np.unique(samples.groups))
+    return samples.x.mean(0), scatter(samples.x) + unseen * np.eye(samples.x.shape[1])
+
+
+def _overlap(first: tuple[np.ndarray, np.ndarray], second: tuple[np.ndarray, np.ndarray]) -> float:
+    """The volume that two Gaussian clouds share, if both have their mean covariance."""
+    difference = first[0] - second[0]
+    distance = np.sqrt(difference @ np.linalg.solve((first[1] + second[1]) / 2, difference))
+    return erfc(distance / 8**0.5)

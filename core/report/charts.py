@@ -1,0 +1,149 @@
+"""Small charts as SVG, which both a browser and Qt can draw."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from html import escape
+
+import numpy as np
+
+from ..evaluation.class_profiles import ClassProfiles, Signature
+
+OWN, OTHERS = "#3b82c4", "#dd6b2f"
+TARGET, SOURCE, ADAPTED = OWN, "#909090", OTHERS  # all three show on a light and on a dark background
+_BINS = 40
+
+Bell = tuple[np.ndarray, np.ndarray]  # the means and variances of an equal mixture of Gaussians
+
+
+def histograms(own: np.ndarray, others: np.ndarray, bells: Sequence[Bell], title: str) -> str:
+    """The scores of a class's own pixels and of the others', with the curves that theory expects of each."""
+    low, high = np.quantile(np.r_[own, others], [0.002, 0.998])
+    edges = np.linspace(low, high if high > low else low + 1, _BINS + 1)
+    middles, step = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
+    bars = [np.histogram(scores, edges)[0] / (max(len(scores), 1) * step) for scores in (own, others)]
+    chart = _Chart((250, 130), (26, 26), (edges[0], edges[-1]), (0, max(bar.max() for bar in bars) * 1.1 or 1), "#222")
+    for bar, colour in zip(bars, (OWN, OTHERS)):
+        chart.area(edges.repeat(2), np.pad(bar.repeat(2), 1), colour, 0.5)
+    for bell, colour in zip(bells, (OWN, OTHERS)):
+        chart.line(middles, _density(middles, *bell), colour)
+    for tick in _ticks(edges[0], edges[-1], 4):
+        chart.label_below(tick, f"{tick:g}")
+    return chart.svg(title)
+
+
+def signature_key(profiles: ClassProfiles) -> list[tuple[str, str]]:
+    """The name and the colour of each kind of line that the charts have."""
+    kinds = {
+        "target": ("target", TARGET),
+        "source": ("source", SOURCE),
+        "adapted": ("source after adaptation", ADAPTED),
+    }
+    return [
+        key for kind, key in kinds.items() if any(getattr(entry, kind) is not None for entry in profiles.signatures)
+    ]
+
+
+def signature_charts(profiles: ClassProfiles, ink: str = "#222", size: tuple[int, int] = (200, 150)) -> list[str]:
+    """One chart for each class, all on one scale of dB. `ink` is the colour of the text."""
+    levels = [
+        values.ravel()
+        for entry in profiles.signatures
+        for values in (entry.target_range, entry.source, entry.adapted)
+        if values is not None
+    ]
+    limits = np.concatenate(levels).min() - 1, np.concatenate(levels).max() + 1
+    return [_signature_chart(entry, profiles.channels, limits, ink, size) for entry in profiles.signatures]
+
+
+def _signature_chart(
+    entry: Signature, channels: Sequence[str], limits: tuple[float, float], ink: str, size: tuple[int, int]
+) -> str:
+    """One line runs across the channels. In a stack, each channel has a line of its own across the dates."""
+    chart = _Chart(size, (28, 4), (-0.5, len(channels) - 0.5), limits, ink)
+    for tick in _ticks(*limits, 5):
+        chart.grid_line(tick, f"{tick:g}")
+    for place, channel in enumerate(channels):
+        chart.label_below(place, channel)
+
+    def lines(values: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        members = values.shape[-2]
+        if members == 1 and len(channels) > 1:
+            return [(np.arange(len(channels)), values[..., 0, :])]
+        places = np.linspace(-0.4, 0.4, max(members, 2))  # a single value is drawn as a level line
+        return [(n + places, values[..., n] + 0 * places) for n in range(len(channels))]
+
+    if entry.target_range is not None:
+        for places, (lows, highs) in lines(entry.target_range):
+            chart.area(np.r_[places, places[::-1]], np.r_[lows, highs[::-1]], TARGET, 0.25)
+    for values, colour, dashed in ((entry.source, SOURCE, 0), (entry.target, TARGET, 0), (entry.adapted, ADAPTED, 1)):
+        for places, levels in lines(values) if values is not None else ():
+            chart.line(places, levels, colour, bool(dashed))
+    return chart.svg(entry.name)
+
+
+class _Chart:
+    """A plot with a title above it, labels below it, and `margins` to its left and right."""
+
+    _TOP, _BELOW = 22, 20
+
+    def __init__(
+        self,
+        size: tuple[int, int],
+        margins: tuple[int, int],
+        across: tuple[float, float],
+        up: tuple[float, float],
+        ink: str,
+    ) -> None:
+        self._size, self._across, self._up, self._ink = size, across, up, ink
+        self._left, self._right, self._bottom = margins[0], size[0] - margins[1], size[1] - self._BELOW
+        self._shapes = [f'<path d="M{self._left} {self._bottom}H{self._right}" stroke="#888"/>']
+
+    def area(self, x: np.ndarray, y: np.ndarray, colour: str, opacity: float) -> None:
+        self._shapes.append(f'<polygon fill="{colour}" fill-opacity="{opacity}" points="{self._points(x, y)}"/>')
+
+    def line(self, x: np.ndarray, y: np.ndarray, colour: str, dashed: bool = False) -> None:
+        stroke = f'stroke="{colour}" stroke-width="2"' + ' stroke-dasharray="5,3"' * dashed
+        self._shapes.append(f'<polyline fill="none" {stroke} points="{self._points(x, y)}"/>')
+
+    def label_below(self, x: float, text: str) -> None:
+        self._shapes.append(f'<path d="M{self._x(x):.1f} {self._bottom}v3" stroke="#888"/>')
+        self._text(self._x(x), self._bottom + 14, "middle", text)
+
+    def grid_line(self, y: float, text: str) -> None:
+        self._shapes.append(f'<path d="M{self._left} {self._y(y):.1f}H{self._right}" stroke="#888" opacity=".25"/>')
+        self._text(self._left - 4, self._y(y) + 4, "end", text)
+
+    def svg(self, title: str) -> str:
+        width, height = self._size
+        room = (width - self._left) // 7  # characters
+        self._text(self._left, 14, "start", title if len(title) <= room else title[: room - 1] + "…", "bold")
+        return (
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-size="11" '
+            f'font-family="sans-serif"><title>{escape(title)}</title>{"".join(self._shapes)}</svg>'
+        )
+
+    def _text(self, x: float, y: float, anchor: str, text: str, weight: str = "normal") -> None:
+        style = f'text-anchor="{anchor}" font-weight="{weight}" fill="{self._ink}"'
+        self._shapes.append(f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(text)}</text>')
+
+    def _x(self, x: float | np.ndarray) -> np.ndarray:
+        return np.asarray(np.interp(x, self._across, (self._left, self._right)))
+
+    def _y(self, y: float | np.ndarray) -> np.ndarray:
+        return np.asarray(np.interp(y, self._up, (self._bottom, self._TOP)))
+
+    def _points(self, x: np.ndarray, y: np.ndarray) -> str:
+        return " ".join(f"{across:.1f},{up:.1f}" for across, up in zip(self._x(x), self._y(y)))
+
+
+def _ticks(low: float, high: float, most: int) -> np.ndarray:
+    """Round numbers between the limits, few enough that their labels do not touch."""
+    steps = 10 ** np.floor(np.log10((high - low) / most)) * np.array([1, 2, 5, 10, 20])
+    step = steps[(high - low) / steps < most][0]
+    return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0  # adding 0 turns -0 into 0
+
+
+def _density(positions: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    variances = np.maximum(variances, 1e-12)
+    return np.mean(np.exp(-((positions[:, None] - means) ** 2) / (2 * variances)) / np.sqrt(2 * np.pi * variances), 1)
