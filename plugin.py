@@ -1,4 +1,4 @@
-"""Register the Processing provider with QGIS."""
+"""Register the Processing provider with QGIS, and on the desktop the panel too."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ class PolsarTransferPlugin:
     def __init__(self, iface: Any = None) -> None:
         self._iface = iface
         self._provider: PolsarProvider | None = None
+        self.launcher: Any = None
 
     def initProcessing(self) -> None:
         if self._provider is None:
@@ -21,8 +22,15 @@ class PolsarTransferPlugin:
 
     def initGui(self) -> None:
         self.initProcessing()
+        if self._iface is not None:
+            from .panel.launcher import Launcher  # here, since qgis_process has no widgets
+
+            self.launcher = Launcher(self._iface)
 
     def unload(self) -> None:
+        if self.launcher is not None:
+            self.launcher.unload()
+            self.launcher = None
         if self._provider is not None:
             QgsApplication.processingRegistry().removeProvider(self._provider)
             self._provider = None

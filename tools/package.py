@@ -18,6 +18,7 @@ SHIPPED = (
     "LICENSE",
     "README.md",
     "algorithms",
+    "panel",
     "core",
     "icons",
     "models",

@@ -1,0 +1,99 @@
+"""One target and source, mapped again after each edit of the labels. What an edit does not change is kept."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ..evaluation.class_profiles import ClassProfiles, class_profiles
+from ..evaluation.mislabelled import Suspect, suspects
+from ..feedback import Feedback
+from ..io.labels.classes import class_key
+from ..io.labels.polygons import Polygons
+from ..io.rasters.gdal_access import gdal_calls
+from ..io.survey import survey
+from ..mapping.options import MapOptions
+from ..mapping.suggest import Suggestion, suggest
+from ..model.features import NOISE_PATCHES, Features
+from ..model.methods import METHODS, Settings
+from ..prepare.pauli import write_pauli
+from ..training.explain import NOT_VALIDATED, findings, validation
+from ..training.task import Inputs
+from ..training.train import TrainingResult, train
+from .fields import grow_field
+from .preview import Preview, write_preview
+
+_SCREEN = 500  # pixels a side, below which an overview is not worth having
+_FIRST_PLACES = 20  # enough to meet every kind of ground in most scenes
+_LATER_PLACES = 8  # few, so that the next ones profit from what these teach
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What was learnt from one state of the labels."""
+
+    training: TrainingResult
+    profiles: ClassProfiles
+    suspects: list[Suspect]
+    accuracy: str
+    source_worth: list[str]
+    notes: list[str]
+
+
+class Session:
+    """Only one `learn` may run at a time. The other methods may run beside it, on other threads."""
+
+    def __init__(self, inputs: Inputs, settings: Settings, options: MapOptions, threads: int | None) -> None:
+        self.scene = inputs.target
+        self._inputs, self._settings, self._options, self._threads = inputs, settings, options, threads
+        self._searches = 0
+
+    def learn(self, polygons: Polygons | None, feedback: Feedback) -> Lesson | None:
+        """Train as `polsar:transferclassify` would. There is no lesson while there are too few classes to map."""
+        classes = set(map(class_key, polygons.values if polygons else ())) - {None}
+        inputs = replace(self._inputs, target_polygons=polygons)
+        if len(classes) < 2 and not (inputs.source_polygons or inputs.source_labels or inputs.source_models):
+            return None
+        warnings: list[str] = []
+        training = train(inputs, self._settings, self._threads, replace(feedback, warn=warnings.append))
+        accuracy = validation(training.task, training.held_out) if len(training.data.target) else NOT_VALIDATED
+        found = list(findings(training.model, training.task, training.data))
+        notes = [text for text in (*warnings, *found[1:]) if text != accuracy]
+        return Lesson(training, class_profiles(training), suspects(training), accuracy, found[:1], notes)
+
+    def preview(
+        self, lesson: Lesson, extent: tuple[float, float, float, float], path: Path, feedback: Feedback
+    ) -> Preview | None:
+        return write_preview(lesson.training, replace(self._options, extent=extent), path, self._threads, feedback)
+
+    def paint(self, path: Path, feedback: Feedback) -> None:
+        """Write the Pauli picture, on one thread so that previews go on, and with overviews so that it draws fast."""
+        write_pauli(self.scene, path, feedback, threads=1)
+        factors = [4**power for power in range(1, 6) if max(self.scene.grid.window.shape) > _SCREEN * 4**power]
+        with gdal_calls(f"Cannot write {path}", "free some disk space") as gdal:
+            try:
+                picture = gdal.Open(str(path), gdal.GA_Update)
+                picture.BuildOverviews("AVERAGE", factors, lambda *_: int(not feedback.is_cancelled()))
+            finally:
+                feedback.check()  # GDAL reports a cancelling as an error
+
+    def field_at(self, x: float, y: float) -> dict[str, Any]:
+        return grow_field(self.scene, self._edge_features, x, y)
+
+    def places(self, lesson: Lesson | None, feedback: Feedback) -> list[Suggestion]:
+        """The next few squares to label. Each call searches with a new seed, so skipped places seldom come back."""
+        seed, self._searches = self._settings.seed + self._searches, self._searches + 1
+        if lesson and len(lesson.training.data.target):
+            model, scene, count = lesson.training.model, lesson.training.task.target.scene, _LATER_PLACES
+        else:
+            model, scene, count = None, self.scene, _FIRST_PLACES
+        return suggest(model, scene, self._options.area(scene), count, seed, self._threads, feedback)
+
+    @cached_property
+    def _edge_features(self) -> Features:
+        """The default method's features show edges, whichever method is trained."""
+        method = METHODS[Settings.method]
+        patches = survey(self.scene, self._threads, Feedback(), NOISE_PATCHES).patches
+        return method.features(self.scene.mode, method.window, False).adjusted(self.scene, patches)

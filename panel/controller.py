@@ -1,0 +1,286 @@
+"""Join the dock, the project and the background work."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Callable
+
+from qgis.core import QgsProject
+from qgis.PyQt.QtCore import QObject, QPoint, QTimer
+
+from ..algorithms.layers import layer_file
+from ..algorithms.parameters import tr
+from ..core.errors import InputError
+from ..core.labelling.class_list import ListedClass, class_named, list_classes, source_classes
+from .class_menu import class_menu
+from .dock import Dock
+from .final_map import MapMaker
+from .hints import hint
+from .labeller import Labeller
+from .live_map import LiveMap
+from .messages import Messages
+from .options import OptionsDialog
+from .overlays import place_above, save_as_blank
+from .state import PanelState
+from .training_layer import CLASS_FIELD, TrainingLayer, new_label_layer
+
+_SETTLING = 150  # milliseconds after the view or the source last changed
+
+
+class Controller(QObject):
+    def __init__(self, iface: Any) -> None:
+        self.dock = Dock(iface.mainWindow())
+        super().__init__(self.dock)
+        self._iface, self._project, canvas = iface, QgsProject.instance(), iface.mapCanvas()
+        self.state = PanelState()
+        self.labels: TrainingLayer | None = None
+        self.classes: list[ListedClass] = []
+        self._source_classes: list[ListedClass] = []
+        self._messages = Messages(iface.messageBar())
+        self.live = LiveMap(canvas, self)
+        self.labeller = Labeller(canvas, self.live, self._labels_to_edit, self)
+        self.map_maker = MapMaker(self._messages, self.dock)
+        # A timer turns the many signals of one change into one call.
+        self._relearn, self._reopen = self._timer(self._labels_changed, 0), self._timer(self._open, _SETTLING)
+        self._remap = self._timer(self._map_view, _SETTLING)
+        self._layer_links: list[Any] = []
+        self._links = [
+            canvas.extentsChanged.connect(lambda: self._remap.start()),
+            canvas.mapToolSet.connect(self._refresh),
+            self._project.layersWillBeRemoved.connect(self._let_go),
+            self._project.cleared.connect(self._forget_project),
+            self._project.layersAdded.connect(self.dock.hide_overlays),
+            self._project.writeMapLayer.connect(save_as_blank),
+        ]
+        self._connect_own_parts()
+
+    def restore(self) -> None:
+        """Take up the state that is saved in the project, unless the panel is closed or already in use."""
+        if not (self.state.target or self.dock.isHidden()):
+            saved = PanelState.read(self._project)
+            self.dock.hide_overlays()
+            self.dock.show_state(saved)
+            self._set_state(self.dock.chosen(saved))  # without any layer that could not be loaded
+
+    def close(self) -> None:
+        for link in (*self._links, *self._layer_links):
+            QObject.disconnect(link)
+        self.dock.blockSignals(True)
+        self.map_maker.cancel(wait=True)
+        self.labeller.close()
+        self.live.close()
+        self._messages.clear()
+
+    def _connect_own_parts(self) -> None:
+        dock, labeller = self.dock, self.labeller
+        dock.choices_changed.connect(self._take_choices)
+        dock.openedStateChanged.connect(self._opened_or_closed)
+        dock.options.clicked.connect(self._edit_options)
+        dock.field.clicked.connect(lambda: self._pick_tool(draws_polygons=False))
+        dock.polygon.clicked.connect(lambda: self._pick_tool(draws_polygons=True))
+        dock.next_place.clicked.connect(labeller.next_place)
+        dock.undo.clicked.connect(labeller.undo)
+        dock.classes.clicked.connect(lambda index: self._choose(index.row()))
+        dock.classes.customContextMenuRequested.connect(self._show_class_menu)
+        dock.new_class.returnPressed.connect(self._add_class)
+        dock.opacity.valueChanged.connect(lambda opacity: self._set_state(replace(self.state, opacity=opacity)))
+        dock.results.polygon_clicked.connect(self._go_to_polygon)
+        dock.make_map.clicked.connect(lambda: self.map_maker.start_or_cancel(self.state))
+        labeller.tool.class_key_pressed.connect(self._choose)
+        labeller.refused.connect(self._messages.warn)
+        labeller.changed.connect(self._refresh)
+        self.map_maker.changed.connect(self._refresh)
+        self.live.changed.connect(self._take_lesson)
+
+    def _timer(self, slot: Callable[[], None], milliseconds: int) -> QTimer:
+        timer = QTimer(self)
+        timer.setSingleShot(True)
+        timer.setInterval(milliseconds)
+        timer.timeout.connect(slot)
+        return timer
+
+    # The choice of layers
+
+    def _take_choices(self) -> None:
+        state = self.dock.chosen(self.state)
+        if self.state.target and state.target != self.state.target:  # these labels and hints were for that scene
+            options = {name: value for name, value in state.options.items() if not name.startswith("TARGET_")}
+            state = replace(state, labels="", labels_field="", options=options)
+        is_new_target = state.target != self.state.target
+        self._set_state(state)
+        if is_new_target and self.live.target:
+            self._bring_into_view(self.live.target)
+
+    def _edit_options(self) -> None:
+        dialog = OptionsDialog(self.state.options, self.dock)
+        if dialog.exec():
+            self._set_state(replace(self.state, options=dialog.options()))
+        dialog.deleteLater()
+
+    def _set_state(self, state: PanelState) -> None:
+        before, self.state = self.state, replace(state, is_open=not self.dock.isHidden())
+        self.state.write(self._project)
+        self.dock.show_state(self.state)
+        labels_differ = (before.labels, before.labels_field) != (state.labels, state.labels_field)
+        if labels_differ:
+            layer = self._project.mapLayer(state.labels)
+            self.labels = TrainingLayer(layer, state.labels_field) if state.labels and state.labels_field else None
+        self._watch_layers()
+        if before.scenes != state.scenes:
+            self._open()
+        elif labels_differ:
+            self._relearn.start()
+        self.live.set_opacity(self.state)
+        self._refresh()
+
+    def _watch_layers(self) -> None:
+        """Changes that are made with QGIS's own tools count too."""
+        for link in self._layer_links:
+            QObject.disconnect(link)
+        self._layer_links = []
+        for layer_id in self.state.layers:
+            if (layer := self._project.mapLayer(layer_id)) is not None:
+                timer = self._relearn if layer_id == self.state.labels else self._reopen
+                names = ["crsChanged", "dataSourceChanged"]
+                if hasattr(layer, "layerModified"):
+                    names += ["layerModified", "editingStopped", "subsetStringChanged", "rendererChanged"]
+                self._layer_links += [getattr(layer, name).connect(timer.start) for name in names]
+
+    def _let_go(self, layer_ids: list[Any]) -> None:
+        """Layers are about to be deleted, so no thread may go on reading them."""
+        gone = {entry if isinstance(entry, str) else entry.id() for entry in layer_ids}
+        if gone & set(self.state.layers):
+            self.map_maker.cancel(wait=True)
+            self.live.stop()
+            self.state, self.labels = self.state.without(gone), None if self.state.labels in gone else self.labels
+            self._watch_layers()
+            self._reopen.start()
+
+    def _forget_project(self) -> None:
+        self.state, self.labels = PanelState(), None
+        self._open()
+
+    def _open(self) -> None:
+        self._reopen.stop()
+        self.state.write(self._project)
+        self.dock.show_state(self.state)
+        self._source_classes = []
+        self.labeller.forget_places()
+        if not self.state.target:
+            self.labeller.deactivate()
+        self.live.open(self.state)
+        self._list_classes()
+
+    def _opened_or_closed(self, is_open: bool) -> None:
+        if self.state.target:
+            self.state = replace(self.state, is_open=is_open)
+            self.state.write(self._project)
+        if is_open:
+            self.restore()
+            self._remap.start()
+        else:
+            self.labeller.deactivate()
+
+    def _map_view(self) -> None:
+        if self.state.is_open:
+            self.live.map_view()
+
+    def _bring_into_view(self, layer: Any) -> None:
+        canvas = self._iface.mapCanvas()
+        extent = canvas.mapSettings().layerExtentToOutputExtent(layer, layer.extent())
+        if not extent.contains(canvas.extent().center()):
+            canvas.setExtent(extent)
+            canvas.refresh()
+
+    def _go_to_polygon(self, role: str, feature_id: int) -> None:
+        layer = self._project.mapLayer(self.state.labels if role == "target" else self.state.source_labels)
+        if hasattr(layer, "selectByIds"):
+            canvas = self._iface.mapCanvas()
+            canvas.zoomToFeatureIds(layer, [feature_id])
+            canvas.zoomByFactor(4)
+            layer.selectByIds([feature_id])
+            canvas.flashFeatureIds(layer, [feature_id])
+
+    # Labels and classes
+
+    def _labels_to_edit(self) -> TrainingLayer:
+        if self.live.target is None:
+            raise InputError(tr("Choose the target first."))
+        if not self.state.labels:
+            layer = new_label_layer(self.live.target)
+            place_above(layer, self.live.preview.layer or self.live.picture.layer or self.live.target)
+            self._set_state(replace(self.state, labels=layer.id(), labels_field=CLASS_FIELD))
+            self._messages.inform(tr("Your labels are saved as you make them, in {}.").format(layer_file(layer)))
+        if self.labels is None:
+            raise InputError(tr("Choose the field that holds the class, beside the layer of labels."))
+        if self.labels.make_lasting():
+            path = layer_file(self.labels.layer)
+            self._messages.inform(tr("The labels were in a temporary layer, and are now saved in {}.").format(path))
+            self.dock.show_state(self.state)
+        self.labels.show_classes(self.classes)
+        return self.labels
+
+    def _labels_changed(self) -> None:
+        self.live.learn(self.state)
+        self._list_classes()
+
+    def _take_lesson(self) -> None:
+        lesson = self.live.lesson
+        if lesson and (found := source_classes(lesson.training.task)) != self._source_classes:
+            self._source_classes = found
+            self._list_classes()
+        self._refresh()
+
+    def _list_classes(self) -> None:
+        labels, chosen = self.labels, self.labeller.chosen
+        self.classes = []
+        with self.labeller.editing():
+            in_layer = (labels.styles(), labels.values()) if labels else ({}, [])
+            self.classes = list_classes(*in_layer, self._source_classes)
+        same = [entry for entry in self.classes if chosen and entry.key == chosen.key]
+        self.labeller.chosen = next(iter(same or self.classes), None)
+        self._refresh()
+
+    def _choose(self, row: int) -> None:
+        if row < len(self.classes):
+            self.labeller.choose(self.classes[row])
+
+    def _add_class(self) -> None:
+        with self.labeller.editing() as labels:
+            entry = class_named(self.dock.new_class.text(), self.classes, labels().holds_numbers)
+            labels().show_classes([entry])
+            self.dock.new_class.clear()
+            self._list_classes()
+            self.labeller.choose(entry)
+
+    def _show_class_menu(self, position: QPoint) -> None:
+        tree = self.dock.classes
+        if (row := tree.indexAt(position).row()) < 0:
+            return
+        entry = self.classes[row]
+
+        def change(new: ListedClass | None) -> None:
+            with self.labeller.editing() as labels:
+                labels().replace_class(entry, new)
+
+        menu = class_menu(entry, self.classes, change, tree)
+        menu.exec(tree.viewport().mapToGlobal(position))
+        menu.deleteLater()
+
+    def _pick_tool(self, draws_polygons: bool) -> None:
+        self.labeller.tool.set_drawing(draws_polygons)
+        self.labeller.leave_place()
+        self.labeller.activate()
+
+    def _refresh(self, *_: object) -> None:
+        dock, live, tool = self.dock, self.live, self.labeller.tool
+        dock.hint.setText(hint(self.state, live, self.labeller, self.classes))
+        dock.field.setChecked(tool.isActive() and not tool.draws_polygons)
+        dock.polygon.setChecked(tool.isActive() and tool.draws_polygons)
+        dock.next_place.setEnabled(live.session is not None)
+        dock.undo.setEnabled(bool(self.labels and self.labels.can_undo))
+        dock.show_classes(self.classes, self.labeller.chosen)
+        dock.results.show_lesson(live.lesson, live.problem)
+        dock.activity.setText(live.activity or ("" if live.is_whole_view else tr("Zoom in to preview it all")))
+        dock.make_map.setText(self.map_maker.button_text)
+        dock.make_map.setEnabled(live.lesson is not None or self.map_maker.is_running)

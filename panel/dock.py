@@ -1,0 +1,255 @@
+"""The panel's widgets, and how they are laid out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from qgis.core import QgsApplication, QgsMapLayerProxyModel, QgsProject, QgsVectorLayer
+from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsDockWidget, QgsFieldComboBox, QgsMapLayerComboBox
+from qgis.PyQt.QtCore import QSignalBlocker, Qt, pyqtSignal
+from qgis.PyQt.QtGui import QColor, QIcon, QPixmap
+from qgis.PyQt.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QHeaderView,
+    QLabel,
+    QLineEdit,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QSlider,
+    QToolButton,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ..algorithms.base import icon
+from ..algorithms.parameters import tr
+from ..core.labelling.class_list import ListedClass
+from .map_tool import CLASS_KEYS
+from .overlays import is_overlay
+from .results import Results
+from .state import LAYERS, PanelState
+from .training_layer import likely_class_field
+
+_KINDS = QgsMapLayerProxyModel.Filter
+
+
+class Dock(QgsDockWidget):
+    choices_changed = pyqtSignal()  # by the user, of a layer or a field
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__("PolSAR Transfer", parent)
+        self.setObjectName("PolsarTransferPanel")
+        self.body = QWidget()  # all that needs a target
+        body = QVBoxLayout(self.body)
+        body.setContentsMargins(0, 0, 0, 0)
+        self._add_tools(body)
+        self._add_classes(body)
+        self._add_results(body)
+
+        page = QWidget()
+        layout = QVBoxLayout(page)
+        layout.setContentsMargins(6, 6, 6, 6)
+        self._add_choices(layout)
+        self.hint = _label()
+        self.hint.setFrameShape(QFrame.Shape.StyledPanel)
+        self.hint.setMargin(4)
+        self.hint.setMinimumHeight(3 * self.fontMetrics().lineSpacing() + 10)  # so that the buttons do not jump
+        layout.addWidget(self.hint)
+        layout.addWidget(self.body, 1)
+        scroll = QScrollArea()
+        scroll.setWidget(page)
+        scroll.setWidgetResizable(True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setMinimumWidth(page.minimumSizeHint().width() + 20)
+        self.setWidget(scroll)
+
+    def chosen(self, state: PanelState) -> PanelState:
+        """The state with the layers and fields that the widgets show."""
+        boxes = {name: getattr(self, name) for name in LAYERS}
+        layers = {name: box.currentLayer().id() if box.currentLayer() else "" for name, box in boxes.items()}
+        fields = {"labels_field": self.labels_field.currentField(), "source_field": self.source_field.currentField()}
+        return replace(state, **{**layers, **fields})
+
+    def show_state(self, state: PanelState) -> None:
+        project = QgsProject.instance()
+        for name in LAYERS:
+            _show_layer(getattr(self, name), project.mapLayer(getattr(state, name)))
+        _show_fields(self.labels_field, self.labels.currentLayer(), state.labels_field)
+        _show_fields(self.source_field, self.source_labels.currentLayer(), state.source_field)
+        with QSignalBlocker(self.opacity):
+            self.opacity.setValue(state.opacity)
+        self.body.setEnabled(bool(state.target))
+
+    def hide_overlays(self) -> None:
+        """The panel's own pictures are no inputs."""
+        overlays = [layer for layer in QgsProject.instance().mapLayers().values() if is_overlay(layer)]
+        for box in (self.target, self.source, self.source_labels):
+            box.setExceptedLayerList(overlays)
+
+    def show_classes(self, classes: Sequence[ListedClass], chosen: ListedClass | None) -> None:
+        tree = self.classes
+        while tree.topLevelItemCount() > len(classes):
+            tree.takeTopLevelItem(len(classes))
+        for row, entry in enumerate(classes):
+            item = tree.topLevelItem(row) or QTreeWidgetItem(tree)
+            swatch = QPixmap(14, 14)
+            swatch.fill(QColor(entry.colour))
+            item.setIcon(1, QIcon(swatch))
+            for column, text in enumerate(
+                (CLASS_KEYS[row : row + 1], entry.name, entry.polygons, entry.source_polygons)
+            ):
+                item.setText(column, str(text))
+                if column != 1:
+                    item.setTextAlignment(column, Qt.AlignmentFlag.AlignCenter)
+            if chosen and entry.key == chosen.key:
+                tree.setCurrentItem(item)
+        tree.setColumnHidden(3, not any(entry.source_polygons for entry in classes))
+
+    def _add_choices(self, layout: QBoxLayout) -> None:
+        self.target = self._layer_box(_KINDS.RasterLayer, tr("Choose a scene"), tr("The radar scene to be mapped."))
+        self.labels = self._layer_box(_KINDS.PolygonLayer, tr("New layer"), tr("The polygons on the target."))
+        self.source = self._layer_box(
+            _KINDS.RasterLayer, tr("The target"), tr("Another radar scene, which is well labelled.")
+        )
+        self.source_labels = self._layer_box(
+            _KINDS.PolygonLayer | _KINDS.PointLayer | _KINDS.RasterLayer,
+            tr("None"),
+            tr("The polygons on the source, or a raster of its classes."),
+        )
+        self.labels_field, self.source_field = self._field_box(self.labels), self._field_box(self.source_labels)
+        self.options = _button("mActionOptions.svg", "", tr("Options: units, channels, method, saved models…"))
+        form = QFormLayout()
+        form.addRow(tr("Target"), _row(self.target, self.options))
+        form.addRow(tr("Labels"), _row(self.labels, self.labels_field))
+        layout.addLayout(form)
+        self.source_group = QgsCollapsibleGroupBoxBasic(tr("Learn from a source too"))
+        source_form = QFormLayout(self.source_group)
+        source_form.addRow(tr("Scene"), self.source)
+        source_form.addRow(tr("Labels"), _row(self.source_labels, self.source_field))
+        layout.addWidget(self.source_group)
+
+    def _add_tools(self, layout: QBoxLayout) -> None:
+        self.field = _button("mActionSelect.svg", tr("Field"), tr("Label the whole field under one click."))
+        self.polygon = _button("mActionCapturePolygon.svg", tr("Draw"), tr("Draw a polygon, corner by corner."))
+        self.next_place = _button(
+            "mActionPanToSelected.svg", tr("Next place"), tr("Go to a place worth labelling (N).")
+        )
+        self.undo = _button("mActionUndo.svg", "", tr("Undo the last label (Ctrl+Z)."))
+        self.field.setCheckable(True)
+        self.polygon.setCheckable(True)
+        tools = _row(self.field, self.polygon, self.next_place)
+        tools.addStretch()
+        tools.addWidget(self.undo)
+        layout.addLayout(tools)
+
+    def _add_classes(self, layout: QBoxLayout) -> None:
+        self.classes = tree = QTreeWidget()
+        tree.setHeaderLabels([tr("Key"), tr("Class"), tr("Polygons"), tr("Source")])
+        tree.setToolTip(tr("Right-click a class to recolour, rename or remove it."))
+        tree.setRootIsDecorated(False)
+        tree.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        tree.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        tree.header().setStretchLastSection(False)
+        tree.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        tree.header().setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
+        self.new_class = QLineEdit()
+        self.new_class.setPlaceholderText(tr("New class: type its name, and Enter"))
+        _add_stretching(layout, tree)
+        layout.addWidget(self.new_class)
+
+    def _add_results(self, layout: QBoxLayout) -> None:
+        self.results = Results()
+        self.opacity = QSlider(Qt.Orientation.Horizontal)
+        self.opacity.setRange(0, 100)
+        self.opacity.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.opacity.setToolTip(tr("How much the preview covers the scene."))
+        self.activity = _label()
+        self.activity.setWordWrap(False)
+        self.activity.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.make_map = QPushButton(icon("classify"), "")
+        self.make_map.setToolTip(tr("Map the whole scene to a file, with a report."))
+        _add_stretching(layout, self.results)
+        layout.addLayout(_row(QLabel(tr("Preview")), self.opacity))
+        last_row = _row(self.activity, self.make_map)
+        last_row.setStretch(0, 1)
+        layout.addLayout(last_row)
+
+    def _layer_box(self, kinds: Any, when_empty: str, tip: str) -> QgsMapLayerComboBox:
+        box = QgsMapLayerComboBox()
+        box.setFilters(kinds)
+        box.setExcludedProviders(["wms", "wcs", "arcgismapserver"])
+        box.setAllowEmptyLayer(True, when_empty)
+        _show_layer(box, None)
+        self._prepare(box, tip)
+        return box
+
+    def _field_box(self, layers: QgsMapLayerComboBox) -> QgsFieldComboBox:
+        box = QgsFieldComboBox()
+        self._prepare(box, tr("The field that holds the class."))
+
+        def follow_layer() -> None:
+            layer = layers.currentLayer()
+            _show_fields(box, layer, likely_class_field(layer) if isinstance(layer, QgsVectorLayer) else "")
+            self.choices_changed.emit()
+
+        layers.activated.disconnect(self.choices_changed)
+        layers.activated.connect(follow_layer)
+        return box
+
+    def _prepare(self, box: QComboBox, tip: str) -> None:
+        box.setToolTip(tip)
+        box.setMinimumContentsLength(5)
+        box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        box.activated.connect(self.choices_changed)
+
+
+def _show_layer(box: QgsMapLayerComboBox, layer: Any) -> None:
+    box.setLayer(layer)
+    box.setCurrentIndex(max(box.currentIndex(), 0))  # the first entry says what no layer means
+
+
+def _show_fields(box: QgsFieldComboBox, layer: Any, field: str) -> None:
+    box.setLayer(layer if isinstance(layer, QgsVectorLayer) else None)
+    box.setField(field)
+    box.setVisible(isinstance(layer, QgsVectorLayer))
+
+
+def _button(icon_name: str, text: str, tip: str) -> QToolButton:
+    button = QToolButton()
+    button.setIcon(QgsApplication.getThemeIcon(icon_name))
+    button.setText(text)
+    button.setToolTip(tip)
+    button.setAccessibleName(text or tip)
+    if text:
+        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    return button
+
+
+def _label() -> QLabel:
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(True)
+    return label
+
+
+def _row(*widgets: QWidget) -> QHBoxLayout:
+    row = QHBoxLayout()
+    for widget in widgets:
+        row.addWidget(widget)
+    return row
+
+
+def _add_stretching(layout: QBoxLayout, widget: QWidget) -> None:
+    """It shares the spare height, and asks for little, so that the panel fits a laptop's screen."""
+    widget.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+    widget.setMinimumHeight(6 * widget.fontMetrics().lineSpacing())
+    layout.addWidget(widget, 1)

@@ -1,0 +1,218 @@
+"""Keep the preview up to date with the labels and the view, on background threads."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import traceback
+from contextlib import ExitStack
+from itertools import count
+from pathlib import Path
+from typing import Any, Callable
+
+from qgis.core import (
+    Qgis,
+    QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsCsException,
+    QgsMessageLog,
+    QgsProcessingContext,
+    QgsProject,
+)
+from qgis.gui import QgsMapCanvas
+from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
+
+from ..algorithms.parameters import tr
+from ..algorithms.run import Run
+from ..algorithms.styling import as_class_map
+from ..core.errors import InputError
+from ..core.feedback import Feedback
+from ..core.io.labels.polygons import Polygons
+from ..core.labelling.preview import Preview
+from ..core.labelling.session import Lesson, Session
+from ..core.labelling.worker import Worker
+from .overlays import Overlay, raise_above
+from .state import ALGORITHM, PanelState
+
+
+def reason(error: Exception) -> str:
+    """What to tell the user. An error that is not theirs to mend also goes to the log in full."""
+    if isinstance(error, InputError):
+        return str(error)
+    details = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    QgsMessageLog.logMessage(details, "PolSAR Transfer", Qgis.MessageLevel.Critical)
+    return tr("An unexpected error, which the log messages describe: {}").format(error)
+
+
+class LiveMap(QObject):
+    """The inputs are read by the algorithm's own `Run`, so the preview cannot differ from the final map."""
+
+    changed = pyqtSignal()  # the activity, the lesson or the problem
+    _delivered = pyqtSignal(object)
+
+    def __init__(self, canvas: QgsMapCanvas, parent: QObject) -> None:
+        super().__init__(parent)
+        self.session: Session | None = None
+        self.lesson: Lesson | None = None
+        self.problem = ""
+        self.is_whole_view = True
+        self.picture, self.preview = Overlay("pauli", tr("Pauli picture")), Overlay("preview", tr("Preview"))
+        self._delivered.connect(self._call, Qt.ConnectionType.QueuedConnection)
+        self.clicks, self._mapping, self._painting = (Worker(self._delivered.emit) for _ in range(3))
+        self._canvas, self._state, self._open_files = canvas, PanelState(), ExitStack()
+        self._algorithm = QgsApplication.processingRegistry().createAlgorithmById(ALGORITHM)
+        self._folder, self._file_numbers = Path(tempfile.mkdtemp(prefix="polsar-")), count()
+        self._painted: object = None
+        self._is_learning = False
+
+    @property
+    def activity(self) -> str:
+        """What is going on in the background, if anything."""
+        if self._mapping.is_busy:
+            return tr("Learning…") if self._is_learning else tr("Mapping…") if self.session else tr("Opening…")
+        return tr("Drawing the Pauli picture…") if self._painting.is_busy else ""
+
+    @property
+    def target(self) -> Any:
+        return QgsProject.instance().mapLayer(self._state.target)
+
+    def crs_of(self, layer: Any) -> QgsCoordinateReferenceSystem:
+        """A layer with no CRS is drawn in the project's."""
+        return layer.crs() if layer.crs().isValid() else self._canvas.mapSettings().destinationCrs()
+
+    def from_canvas(self, layer: Any) -> QgsCoordinateTransform:
+        canvas_crs = self._canvas.mapSettings().destinationCrs()
+        return QgsCoordinateTransform(canvas_crs, self.crs_of(layer), QgsProject.instance())
+
+    def open(self, state: PanelState) -> None:
+        """Start again with other scenes, source labels or options."""
+        self.stop()
+        if self._state.target not in ("", state.target):
+            self.remove_overlays()
+        self._state = state
+        if self.target is not None:
+            self._attempt(self._start_opening)
+        self.changed.emit()
+
+    def learn(self, state: PanelState) -> None:
+        """Take the labels as they are now. A run that is under way is cancelled."""
+        self._state = state
+        if self.session:
+            self._mapping.cancel()
+            self._attempt(self._start_learning)
+            self.changed.emit()
+
+    def map_view(self) -> None:
+        """A run that is still learning goes on, and then maps what is visible by that time."""
+        session, lesson = self.session, self.lesson
+        if not (session and lesson) or self._is_learning:
+            return
+        self._mapping.cancel()
+        try:
+            box = self.from_canvas(self.target).transformBoundingBox(self._canvas.extent())
+        except QgsCsException:  # the view reaches beyond where the scene's CRS is defined
+            box = self.target.extent()
+        extent, path = (box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()), self._new_file()
+        self._mapping.submit(lambda feedback: session.preview(lesson, extent, path, feedback), self._mapped, self._fail)
+        self.changed.emit()
+
+    def set_opacity(self, state: PanelState) -> None:
+        self._state = state
+        if layer := self.preview.layer:
+            layer.renderer().setOpacity(state.opacity / 100)
+            layer.triggerRepaint()
+
+    def stop(self) -> None:
+        """Return only when no thread reads a layer or a file any more."""
+        workers = self.clicks, self._mapping, self._painting
+        for worker in workers:
+            worker.cancel()
+        for worker in workers:
+            worker.stop()
+        self._open_files.close()
+        self.session, self.lesson, self.problem, self._is_learning = None, None, "", False
+
+    def remove_overlays(self) -> None:
+        self.preview.remove()
+        self.picture.remove()
+        self._painted = None
+
+    def close(self) -> None:
+        self.stop()
+        self.remove_overlays()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _start_opening(self) -> None:
+        run = self._run(self._state.scene_parameters(QgsProject.instance()))
+
+        def open_session(feedback: Feedback) -> Session:
+            return Session(run.inputs(), run.settings(), run.map_options("TARGET_RASTER"), run.threads)
+
+        self._mapping.submit(open_session, self._opened, self._fail)
+
+    def _opened(self, session: Session) -> None:
+        self.session = session
+        self.learn(self._state)
+        hints = {name: value for name, value in self._state.options.items() if name.startswith("TARGET_")}
+        wanted, path = (self.target.id(), self.target.source(), self.target.crs(), hints), self._new_file()
+
+        def painted(_: object) -> None:
+            self._painted = wanted
+            self._show(self.picture, path, self.target)
+            self.changed.emit()
+
+        if wanted != self._painted or not self.picture.layer:
+            self._painting.submit(lambda feedback: session.paint(path, feedback), painted, self._fail)
+
+    def _start_learning(self) -> None:
+        run = self._run(self._state.label_parameters(QgsProject.instance()))
+        polygons: Polygons | None = run.polygons("TARGET_POLYGONS", "TARGET_FIELD", "TARGET_RASTER")
+        session: Any = self.session
+        self._is_learning = True
+        self._mapping.submit(lambda feedback: session.learn(polygons, feedback), self._learnt, self._fail)
+
+    def _learnt(self, lesson: Lesson | None) -> None:
+        self.lesson, self.problem, self._is_learning = lesson, "", False
+        if lesson is None:
+            self.preview.remove()
+        self.map_view()
+        self.changed.emit()
+
+    def _mapped(self, preview: Preview | None) -> None:
+        self.is_whole_view = preview is None or preview.is_whole_view
+        if preview:
+            as_class_map(self._show(self.preview, preview.path, self.picture.layer or self.target))
+            self.set_opacity(self._state)
+        self.changed.emit()
+
+    def _show(self, overlay: Overlay, path: Path, below: Any) -> Any:
+        layer = overlay.show(path, self.target, below)
+        raise_above(layer, below)
+        if labels := QgsProject.instance().mapLayer(self._state.labels):
+            raise_above(labels, layer)
+        return layer
+
+    def _fail(self, error: Exception) -> None:
+        self.lesson, self.problem, self._is_learning = None, reason(error), False
+        self.preview.remove()  # it would show labels that are no longer there
+        self.changed.emit()
+
+    def _attempt(self, start: Callable[[], None]) -> None:
+        try:
+            start()
+        except InputError as error:
+            self._fail(error)
+
+    def _run(self, parameters: dict[str, Any]) -> Run:
+        context = QgsProcessingContext()
+        context.setProject(QgsProject.instance())
+        run = Run(self._algorithm, parameters, context)
+        run.start(context, self._open_files)
+        return run
+
+    def _new_file(self) -> Path:
+        return self._folder / f"{next(self._file_numbers)}.tif"
+
+    def _call(self, callback: Callable[[], None]) -> None:
+        callback()

@@ -1,0 +1,68 @@
+"""A dialog for the algorithm's parameters that the panel has no widget for."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.core import QgsApplication, QgsProcessingContext, QgsProject
+from qgis.gui import QgsGui, QgsProcessingGui, QgsProcessingParameterWidgetContext
+from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QScrollArea, QVBoxLayout, QWidget
+
+from ..algorithms.layers import is_given
+from ..algorithms.parameters import tr
+from .state import ALGORITHM
+
+_NOT_OPTIONS = {
+    *(f"{side}_{part}" for side in ("TARGET", "SOURCE") for part in ("RASTER", "POLYGONS", "FIELD", "LABELS")),
+    *("EXTENT", "MASK"),
+}
+
+
+class OptionsDialog(QDialog):
+    def __init__(self, options: dict[str, Any], parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(tr("Options for the preview and the map"))
+        self._algorithm = QgsApplication.processingRegistry().createAlgorithmById(ALGORITHM)
+        self._context, widget_context = QgsProcessingContext(), QgsProcessingParameterWidgetContext()
+        self._context.setProject(QgsProject.instance())
+        widget_context.setProject(QgsProject.instance())
+        page = QWidget()
+        form = QFormLayout(page)
+        self.editors: dict[str, Any] = {}
+        for definition in self._algorithm.parameterDefinitions():
+            name = definition.name()
+            if definition.isDestination() or name in _NOT_OPTIONS:
+                continue
+            editor = QgsGui.processingGuiRegistry().createParameterWidgetWrapper(
+                definition, QgsProcessingGui.WidgetType.Standard
+            )
+            editor.setWidgetContext(widget_context)
+            # Messages name a parameter as qgis_process does, so that name is shown too.
+            form.addRow(f"{definition.description()} ({name})", editor.createWrappedWidget(self._context))
+            editor.setParameterValue(options.get(name, definition.defaultValue()), self._context)
+            self.editors[name] = editor
+
+        scroll = QScrollArea()
+        scroll.setWidget(page)
+        scroll.setWidgetResizable(True)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        layout = QVBoxLayout(self)
+        layout.addWidget(scroll)
+        layout.addWidget(buttons)
+        self.resize(page.sizeHint().width() + 60, min(page.sizeHint().height() + 70, 700))
+
+    def options(self) -> dict[str, Any]:
+        """Those that differ from their defaults."""
+        values = {name: _storable(editor.parameterValue()) for name, editor in self.editors.items()}
+        defaults = {name: self._algorithm.parameterDefinition(name).defaultValue() for name in values}
+        return {name: value for name, value in values.items() if value not in ("", defaults[name])}
+
+
+def _storable(value: Any) -> Any:
+    """Nulls become empty text, and so does a list that holds nothing else."""
+    if isinstance(value, list):
+        cells = [_storable(cell) for cell in value]
+        return cells if any(cell != "" for cell in cells) else ""
+    return value if is_given(value) else ""

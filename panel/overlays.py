@@ -1,0 +1,86 @@
+"""The two layers that the panel owns and draws again as needed: the Pauli picture and the preview."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsDataProvider, QgsMapLayer, QgsProject, QgsRasterLayer
+
+_ROLE = "polsar_transfer/overlay"
+_BLANK_BAND = '<VRTRasterBand dataType="Byte"><NoDataValue>0</NoDataValue></VRTRasterBand>'
+# One empty pixel, which GDAL opens with no file.
+_BLANK = (
+    '<VRTDataset rasterXSize="1" rasterYSize="1"><GeoTransform>0,1,0,0,0,-1</GeoTransform>'
+    f"{4 * _BLANK_BAND}</VRTDataset>"
+)
+
+
+def is_overlay(layer: QgsMapLayer) -> bool:
+    return bool(layer.customProperty(_ROLE))
+
+
+def save_as_blank(layer: QgsMapLayer, element: Any, document: Any) -> None:
+    """An overlay's file is temporary, so a project that named it would open with a complaint."""
+    if is_overlay(layer):
+        element.firstChildElement("datasource").firstChild().setNodeValue(_BLANK)
+
+
+def raster_like(target: QgsRasterLayer, path: Path, name: str) -> QgsRasterLayer:
+    """A layer in the target's CRS. If the target has none, the user is not asked for one again."""
+    options = QgsRasterLayer.LayerOptions()
+    options.skipCrsValidation = True
+    layer = QgsRasterLayer(str(path), name, "gdal", options)
+    layer.setCrs(target.crs())
+    return layer
+
+
+def place_above(layer: QgsMapLayer, below: QgsMapLayer) -> None:
+    """Add a layer to the project, just above another."""
+    project = QgsProject.instance()
+    project.addMapLayer(layer, False)
+    node = project.layerTreeRoot().findLayer(below)
+    group = node.parent() if node else project.layerTreeRoot()
+    group.insertLayer(group.children().index(node) if node else 0, layer).setExpanded(False)
+
+
+def raise_above(layer: QgsMapLayer, below: QgsMapLayer) -> None:
+    """Move a layer of the project just above another, if that one hides it."""
+    root = QgsProject.instance().layerTreeRoot()
+    order, node, other = root.findLayerIds(), root.findLayer(layer), root.findLayer(below)
+    if node and other and order.index(layer.id()) > order.index(below.id()):
+        other.parent().insertChildNode(other.parent().children().index(other), node.clone())
+        node.parent().removeChildNode(node)
+
+
+class Overlay:
+    """One layer, whose file is replaced. If the user removes it, it comes back with the next picture."""
+
+    def __init__(self, role: str, name: str) -> None:
+        self._role, self._name = role, name
+
+    @property
+    def layer(self) -> QgsRasterLayer | None:
+        layers = QgsProject.instance().mapLayers().values()
+        return next((layer for layer in layers if layer.customProperty(_ROLE) == self._role), None)
+
+    def show(self, path: Path, target: QgsRasterLayer, below: QgsMapLayer) -> QgsRasterLayer:
+        if (layer := self.layer) is None:
+            layer = raster_like(target, path, self._name)
+            layer.setCustomProperty(_ROLE, self._role)
+            place_above(layer, below)
+        else:
+            previous = Path(layer.source())
+            layer.setDataSource(str(path), layer.name(), "gdal", QgsDataProvider.ProviderOptions(), True)
+            layer.setCrs(target.crs())
+            if previous.parent == path.parent:
+                with suppress(OSError):  # Windows keeps a file that is being drawn; it goes with its folder
+                    for file in path.parent.glob(f"{previous.name}*"):
+                        file.unlink()
+        layer.triggerRepaint()
+        return layer
+
+    def remove(self) -> None:
+        if layer := self.layer:
+            QgsProject.instance().removeMapLayer(layer)

@@ -1,0 +1,89 @@
+"""Show what the last training found."""
+
+from __future__ import annotations
+
+from html import escape
+from typing import Any
+
+from qgis.PyQt.QtCore import QUrl, pyqtSignal
+from qgis.PyQt.QtGui import QColor, QImage, QPainter, QPalette, QTextDocument
+from qgis.PyQt.QtSvg import QSvgRenderer
+from qgis.PyQt.QtWidgets import QTabWidget, QTextBrowser
+
+from ..algorithms.parameters import tr
+from ..core.labelling.session import Lesson
+from ..core.report.charts import signature_charts, signature_key
+
+_CHART = 135, 115
+
+
+class Results(QTabWidget):
+    polygon_clicked = pyqtSignal(str, int)  # "source" or "target", and the feature id
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.summary, self.signatures = QTextBrowser(), QTextBrowser()
+        self.summary.setOpenLinks(False)
+        self.summary.anchorClicked.connect(lambda link: self.polygon_clicked.emit(link.scheme(), int(link.path())))
+        self.addTab(self.summary, tr("Result"))
+        self.addTab(self.signatures, tr("Signatures"))
+        self.currentChanged.connect(self._draw_signatures)
+        self._lesson: Lesson | None = None
+        self._problem = ""
+
+    def show_lesson(self, lesson: Lesson | None, problem: str) -> None:
+        if lesson is self._lesson and problem == self._problem:
+            return
+        self._lesson, self._problem = lesson, problem
+        _set_html(self.summary, _summary(lesson) if lesson else f"<p>{escape(problem)}</p>")
+        if problem:
+            self.setCurrentWidget(self.summary)
+        self._draw_signatures()
+
+    def _draw_signatures(self, *_: object) -> None:
+        browser = self.signatures
+        if self._lesson is None or self.currentWidget() is not browser:
+            browser.clear()
+            return
+        ink = browser.palette().color(QPalette.ColorRole.Text).name()
+        charts = signature_charts(self._lesson.profiles, ink, _CHART)
+        key = " ".join(
+            f'<b style="color:{colour}">&#9632;</b>&nbsp;{tr(name)}'
+            for name, colour in signature_key(self._lesson.profiles)
+        )
+        images = " ".join(f'<img src="chart{n}" width="{_CHART[0]}" height="{_CHART[1]}">' for n in range(len(charts)))
+        for number, chart in enumerate(charts):
+            picture = _drawn(chart, self.devicePixelRatioF())
+            browser.document().addResource(QTextDocument.ResourceType.ImageResource, QUrl(f"chart{number}"), picture)
+        _set_html(browser, f"<p>{tr('In dB:')} {key}</p><p>{images}</p>")
+
+
+def _summary(lesson: Lesson) -> str:
+    parts = [f"<p><b>{escape(lesson.accuracy)}</b></p>", *(f"<p>{escape(text)}</p>" for text in lesson.source_worth)]
+    if lesson.suspects:
+        links = [f'<a href="{s.role}:{s.feature_id}">{escape(str(s))}</a>' for s in lesson.suspects]
+        parts.append(_listed(tr("Check these labels"), links))
+    if pairs := lesson.profiles.look_alikes:
+        parts.append(_listed(tr("Hard to tell apart"), [escape(str(pair)) for pair in pairs]))
+    return "".join([*parts, *(f"<p>{escape(text)}</p>" for text in lesson.notes)])
+
+
+def _listed(title: str, items: list[str]) -> str:
+    return f"<p><b>{title}</b><br>{'<br>'.join(items)}</p>"
+
+
+def _set_html(browser: QTextBrowser, html: str) -> None:
+    """The reader keeps their place."""
+    place = browser.verticalScrollBar().value()
+    browser.setHtml(html)
+    browser.verticalScrollBar().setValue(place)
+
+
+def _drawn(svg: str, scale: float) -> Any:
+    renderer = QSvgRenderer(svg.encode())
+    picture = QImage(renderer.defaultSize() * scale, QImage.Format.Format_ARGB32_Premultiplied)
+    picture.fill(QColor(0, 0, 0, 0))
+    painter = QPainter(picture)
+    renderer.render(painter)
+    painter.end()
+    return picture

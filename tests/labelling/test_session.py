@@ -1,0 +1,109 @@
+from dataclasses import replace
+
+import numpy as np
+import product_files as files
+import pytest
+import rasterio
+import toy_scenes as toy
+from rasterio.features import rasterize
+
+from polsar_transfer.core.errors import Cancelled, InputError
+from polsar_transfer.core.feedback import DEFAULT_FEEDBACK
+from polsar_transfer.core.io.labels.polygons import Polygons
+from polsar_transfer.core.io.rasters.grid import Grid
+from polsar_transfer.core.io.rasters.window import Window
+from polsar_transfer.core.io.scene import array_scene
+from polsar_transfer.core.jobs import MapFiles, run_training
+from polsar_transfer.core.labelling import preview
+from polsar_transfer.core.labelling.session import Session
+from polsar_transfer.core.mapping.options import MapOptions
+from polsar_transfer.core.model.methods import METHODS, Settings
+from polsar_transfer.core.training.task import Inputs
+
+QUIET = DEFAULT_FEEDBACK.quiet()
+
+
+def scene_of(c3):
+    return array_scene(files.t3_bands(c3), Grid(*c3.shape[:2], files.TRANSFORM))
+
+
+def polygons(items):
+    return Polygons(
+        "the polygons", [item["geometry"] for item in items], [item["properties"]["class"] for item in items]
+    )
+
+
+def extent(top, left, bottom, right):
+    return (*toy.AFFINE * (left, bottom), *toy.AFFINE * (right, top))
+
+
+def session_on(c3):
+    return Session(Inputs(scene_of(c3)), Settings(), MapOptions(), 1)
+
+
+def field_at(session, row, column):
+    shape = session.field_at(*toy.AFFINE * (column + 0.5, row + 0.5))
+    return rasterize([shape], session.scene.grid.window.shape, transform=toy.AFFINE) > 0
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_after_any_edits_the_preview_is_the_final_map(method, tmp_path):
+    source = scene_of(toy.c3(0, gains=(1.3, 1.5, 1.2)))
+    inputs, settings = Inputs(scene_of(toy.c3(1)), None, source, polygons(toy.many())), Settings(method)
+    session, last = Session(inputs, settings, MapOptions(), 2), polygons(toy.squares())
+    session.learn(polygons(toy.squares(("sea", "forest", None, None))), QUIET)
+    with pytest.raises(Cancelled):
+        session.learn(last, replace(QUIET, is_cancelled=lambda: True))
+    shown = session.preview(session.learn(last, QUIET), extent(31, 17, 200, 77), tmp_path / "preview.tif", QUIET)
+    mapping = MapFiles(tmp_path / "final.tif"), MapOptions()
+    run_training(replace(inputs, target_polygons=last), settings, None, None, 1, QUIET, mapping)
+    assert shown.window == Window(30, 16, 96, 78) and shown.is_whole_view
+    assert np.array_equal(toy.read(shown.path), toy.read(tmp_path / "final.tif")[30:, 16:78])
+
+
+def test_a_view_that_is_too_large_or_elsewhere(tmp_path, monkeypatch):
+    monkeypatch.setattr(preview, "MOST_PIXELS", 48 * 56)
+    session = session_on(toy.c3(1))
+    lesson = session.learn(polygons(toy.squares()), QUIET)
+    shown = session.preview(lesson, extent(-500, -500, 500, 500), tmp_path / "preview.tif", QUIET)
+    assert shown.window == Window(24, 28, 72, 84).grown(1) and not shown.is_whole_view
+    assert session.preview(lesson, extent(200, 200, 300, 300), tmp_path / "none.tif", QUIET) is None
+
+
+def test_one_class_is_no_lesson_and_no_error():
+    session = session_on(toy.c3(1))
+    assert session.learn(None, QUIET) is None
+    assert session.learn(polygons(toy.squares(("water", " Water", None, None))), QUIET) is None
+
+
+@pytest.mark.parametrize("pixel", [(24, 28), (5, 106), (88, 8), (60, 70)])
+def test_a_field_fills_its_cover_and_no_other(pixel):
+    field, cover = field_at(session_on(toy.c3(1)), *pixel), toy.TRUTH[pixel] == toy.TRUTH
+    assert field[pixel] and not field[~cover].any() and field.sum() > 0.6 * cover.sum()
+
+
+def test_a_field_does_not_leak_through_a_gap_or_cover_fill():
+    truth = np.full(toy.SHAPE, 3)
+    truth[:, 50:60] = 1
+    truth[46:50, 50:60] = 3
+    c3 = toy.c3(1, truth)
+    c3[10:20, 10:20] = np.nan
+    session = session_on(c3)
+    field = field_at(session, 48, 25)
+    assert field.sum() > 3000 and not field[:, 60:].any() and not field[10:20, 10:20].any()
+    for pixel in (15, 15), (-1, 5), (5, 1e12):
+        with pytest.raises(InputError, match="no data there"):
+            field_at(session, *pixel)
+
+
+def test_a_narrow_strip_is_labelled_and_not_the_field_beside_it():
+    truth = np.full(toy.SHAPE, 3)
+    truth[:, 50:54] = 0
+    field = field_at(session_on(toy.c3(1, truth)), 48, 51)
+    assert field.any() and (truth[field] == 0).all()
+
+
+def test_a_large_picture_has_overviews(tmp_path):
+    session_on(np.tile(toy.c3(1)[:8], (1, 19, 1, 1))).paint(tmp_path / "pauli.tif", QUIET)
+    with rasterio.open(tmp_path / "pauli.tif") as picture:
+        assert picture.overviews(1) == [4]

@@ -1,0 +1,379 @@
+"""The panel as a user works it. test_desktop.py runs these inside the QGIS desktop."""
+
+import gc
+import sys
+import threading
+from pathlib import Path
+
+import hands
+import numpy as np
+import pytest
+import qgis.utils
+import toy_scenes as toy
+from hands import PACKAGE, RIGHT, add_class, choose, click, press, settle, until
+from osgeo import gdal, ogr
+from qgis.core import (
+    QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsPointXY,
+    QgsProject,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
+from qgis.gui import QgsGui
+from qgis.PyQt.QtWidgets import QApplication, QDialogButtonBox, QDockWidget, QLineEdit
+from qgis.utils import iface
+
+PROJECT = QgsProject.instance()
+MIDDLES = dict(zip(toy.NAMES, [(24, 28), (24, 84), (72, 28), (72, 84)]))  # the row and column of each field
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    iface.mainWindow().showMaximized()
+    hands.pause(1)
+    return toy.write_pair(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture(autouse=True)
+def empty_project(pair, tmp_path, monkeypatch):
+    """Also fails the test if a slot raised an exception, which Qt would only print."""
+    errors = []
+    monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: errors.append(error))
+    PROJECT.setFileName(str(tmp_path / "project.qgs"))
+    yield
+    close_project()
+    if errors:
+        raise errors[0]
+
+
+def close_project():
+    PROJECT.setDirty(False)
+    iface.newProject(False)
+    hands.pause(0.3)
+
+
+def load(path, name):
+    if Path(path).suffix in (".tif", ".vrt"):
+        return PROJECT.addMapLayer(QgsRasterLayer(str(path), name))
+    return PROJECT.addMapLayer(QgsVectorLayer(str(path), name, "ogr" if Path(path).exists() else "memory"))
+
+
+def on_target(path):
+    load(path, "scene")
+    panel = hands.open_panel()
+    choose(panel.dock.target, "scene")
+    settle(panel)
+    return panel
+
+
+def adopt(panel, path):
+    layer = load(path, "mine")
+    choose(panel.dock.labels, "mine")
+    settle(panel)
+    return layer
+
+
+def add_source(panel, pair, polygons=None):
+    load(pair.source, "source")
+    layer = load(polygons or pair.inputs["SOURCE_POLYGONS"], "source polygons")
+    choose(panel.dock.source, "source")
+    choose(panel.dock.source_labels, "source polygons")
+    settle(panel)
+    return layer
+
+
+def click_pixel(panel, row, column, button=hands.LEFT):
+    to_canvas = QgsCoordinateTransform(panel.live.target.crs(), PROJECT.crs(), PROJECT)
+    hands.click_map(*to_canvas.transform(QgsPointXY(*(toy.AFFINE * (column + 0.5, row + 0.5)))), button)
+
+
+def label_fields(panel, names=toy.NAMES):
+    for name in names:
+        add_class(panel, name)
+        click_pixel(panel, *MIDDLES[name])
+        settle(panel)
+
+
+def on_disk(panel):
+    """The classes and outlines in the file, as another program would find them now."""
+    source = ogr.Open(panel.labels.layer.source().split("|")[0])
+    return sorted((f["class"], round(f.geometry().Area() / toy.AFFINE.a**2)) for f in source.GetLayer())
+
+
+def pixels(layer):
+    return gdal.Open(layer.source()).ReadAsArray()
+
+
+def counts(panel):
+    tree = panel.dock.classes
+    items = map(tree.topLevelItem, range(tree.topLevelItemCount()))
+    return {item.text(1): (int(item.text(2)), int(item.text(3))) for item in items}
+
+
+def make_map(panel, path):
+    def save_as(dialog):
+        dialog.findChild(QLineEdit).setText(path.name)
+        if path.exists():
+            hands.in_next_dialog(lambda _: hands.xdotool("key", "alt+y", wait=False), other_than=dialog)
+        hands.xdotool("key", "Return", wait=False)
+
+    hands.in_next_dialog(save_as)
+    click(panel.dock.make_map)
+    until(lambda: QApplication.activeModalWidget() is None)
+    settle(panel)
+    (layer,) = PROJECT.mapLayersByName(path.stem)
+    return layer
+
+
+def history():
+    if hasattr(QgsGui, "historyProviderRegistry"):
+        return str([entry.entry for entry in QgsGui.historyProviderRegistry().queryEntries()])
+    return Path(QgsApplication.qgisSettingsDirPath(), "processing", "processing.log").read_text()
+
+
+def test_from_four_clicks_to_a_map(pair, tmp_path):
+    panel = on_target(pair.target)
+    assert pixels(panel.live.picture.layer).shape == (4, *toy.SHAPE) and not panel.dock.make_map.isEnabled()
+    label_fields(panel)
+    assert [name for name, area in on_disk(panel) if 1500 < area < 48 * 56] == sorted(toy.NAMES)
+    assert counts(panel) == dict.fromkeys(toy.NAMES, (1, 0))
+    assert [node.name() for node in PROJECT.layerTreeRoot().children()] == [
+        "scene labels",
+        "Preview",
+        "Pauli picture",
+        "scene",
+    ]
+    preview = pixels(panel.live.preview.layer)
+    assert toy.accuracy(preview) > 0.97
+    for _ in range(2):  # the second replaces the first
+        assert np.array_equal(pixels(make_map(panel, tmp_path / "final.tif")), preview)
+    assert str(tmp_path / "final.tif") in history()
+
+
+def test_correcting_and_undoing(pair):
+    panel = on_target(pair.target)
+    label_fields(panel, toy.NAMES[:2])
+    states = [on_disk(panel)]
+
+    def after_edit():
+        settle(panel)
+        states.append(on_disk(panel))
+        return states[-1]
+
+    (_, forest), (_, water) = states[0]
+    click(panel.dock.polygon)
+    for corner in (10, 10), (10, 20), (20, 20), (20, 10):
+        click_pixel(panel, *corner)
+    click_pixel(panel, 20, 10, RIGHT)
+    (_, drawn), _, (_, rest) = after_edit()
+    assert drawn == pytest.approx(100, abs=5) and rest == pytest.approx(water - drawn, abs=1)
+
+    click(panel.dock.field)
+    press("1")
+    click_pixel(panel, *MIDDLES["forest"])
+    assert ("water", forest) in after_edit()
+    click_pixel(panel, 15, 15, RIGHT)
+    assert [name for name, _ in after_edit()] == ["water", "water"] and panel.live.preview.layer is None
+
+    for expected in states[-2::-1]:
+        press("ctrl+z")
+        assert on_disk(panel) == expected
+    press("ctrl+shift+z")
+    assert on_disk(panel) == states[1]
+    click(panel.dock.undo)
+    settle(panel)
+    assert on_disk(panel) == states[0] and panel.live.preview.layer
+
+
+def test_next_place_from_no_labels_in_another_crs(pair):
+    panel = on_target(pair.target)
+    PROJECT.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
+    click(panel.dock.next_place)
+    for _ in range(8):
+        until(lambda: panel.labeller.place)
+        middle = QgsCoordinateTransform(PROJECT.crs(), panel.live.target.crs(), PROJECT).transform(
+            iface.mapCanvas().center()
+        )
+        column, row = map(int, ~toy.AFFINE * tuple(middle))
+        name, known = toy.NAMES[toy.TRUTH[row, column]], list(counts(panel))
+        if name in known:
+            press(str(known.index(name) + 1))
+        else:
+            add_class(panel, name)
+    press("n", "Escape")
+    iface.mapCanvas().zoomToFullExtent()
+    settle(panel)
+    assert [area for _, area in on_disk(panel)] == [25] * 8 and panel.labeller.place is None
+    assert toy.accuracy(pixels(panel.live.preview.layer)) > 0.95
+
+
+def test_a_source_brings_its_classes_and_a_first_map(pair):
+    panel = on_target(pair.target)
+    add_source(panel, pair)
+    assert counts(panel) == dict.fromkeys(toy.NAMES, (0, 9))
+    assert toy.accuracy(pixels(panel.live.preview.layer)) > 0.9
+    tree = panel.dock.classes
+    click(tree.viewport(), tree.visualItemRect(tree.topLevelItem(list(counts(panel)).index("town"))).center())
+    click_pixel(panel, *MIDDLES["town"])
+    settle(panel)
+    assert counts(panel)["town"] == (1, 9)
+
+
+def test_the_preview_follows_the_view_and_the_options(pair, tmp_path):
+    panel = on_target(pair.target)
+    adopt(panel, pair.inputs["TARGET_POLYGONS"])
+
+    def use_wishart(dialog):
+        choose(dialog.editors["METHOD"].wrappedWidget(), "wishart")
+        click(dialog.findChild(QDialogButtonBox).button(QDialogButtonBox.StandardButton.Ok), wait=False)
+
+    hands.in_next_dialog(use_wishart)
+    click(panel.dock.options)
+    until(lambda: panel.state.options)
+    settle(panel)
+    assert panel.state.options == {"METHOD": "wishart"} and panel.live.lesson.training.model.method == "wishart"
+    iface.mapCanvas().zoomByFactor(0.3)
+    settle(panel)
+    preview, whole = panel.live.preview.layer, make_map(panel, tmp_path / "final.tif")
+    left, top = (round(edge) for edge in ~toy.AFFINE * (preview.extent().xMinimum(), preview.extent().yMaximum()))
+    assert preview.height() < 50
+    assert np.array_equal(pixels(preview), pixels(whole)[top : top + preview.height(), left : left + preview.width()])
+
+
+def test_the_project_keeps_the_panel(pair, tmp_path):
+    panel = on_target(pair.target)
+    add_source(panel, pair)
+    label_fields(panel, ["water"])
+    add_class(panel, "<b>beach</b> & dune")
+    settle(panel)
+    state, classes, preview = panel.state, panel.classes, pixels(panel.live.preview.layer)
+    assert PROJECT.write()
+    close_project()
+    assert panel.state.target == "" and not counts(panel)
+    for _ in range(2):  # the second opening replaces a project that is in use
+        assert iface.addProject(str(tmp_path / "project.qgs"))
+        settle(panel)
+        assert panel.state == state and panel.classes == classes
+        PROJECT.setDirty(False)
+    close_project()
+    qgis.utils.unloadPlugin(PACKAGE)  # which deletes the temporary pictures
+    assert iface.addProject(str(tmp_path / "project.qgs"))
+    assert all(layer.isValid() for layer in PROJECT.mapLayers().values())
+    assert qgis.utils.loadPlugin(PACKAGE) and qgis.utils.startPlugin(PACKAGE)
+    panel = hands.launcher().controller
+    settle(panel)
+    assert panel.dock.isVisible() and vars(panel.state) == vars(state)
+    assert list(map(vars, panel.classes)) == list(map(vars, classes))
+    assert np.array_equal(pixels(panel.live.preview.layer), preview) and len(PROJECT.mapLayers()) == 6
+
+
+def test_a_scratch_layer_of_numbers_is_moved_to_a_file(pair, tmp_path):
+    panel = on_target(pair.target)
+    layer = adopt(panel, "MultiPolygon?crs=EPSG:32631&field=note:string&field=class:integer")
+    label_fields(panel, toy.NAMES[:2])
+    assert Path(layer.source()).parent == tmp_path and [code for code, _ in on_disk(panel)] == [1, 2]
+    assert [entry.label for entry in panel.live.preview.layer.renderer().classes()] == ["water", "forest"]
+
+
+def test_a_shapefile_and_the_users_own_edits(pair, tmp_path):
+    gdal.VectorTranslate(str(tmp_path / "mine.shp"), pair.inputs["TARGET_POLYGONS"])
+    panel = on_target(pair.target)
+    layer = adopt(panel, tmp_path / "mine.shp")
+    before = on_disk(panel)
+    click(panel.dock.field)
+    for row, column in (22, 26), (70, 82):  # each removal renumbers the features
+        click_pixel(panel, row, column, RIGHT)
+    assert len(on_disk(panel)) == 2
+    press("ctrl+z", "ctrl+z")
+    assert on_disk(panel) == before
+
+    layer.startEditing()
+    layer.deleteFeature(next(layer.getFeatures("class = 'town'")).id())
+    click(panel.dock.field)
+    click_pixel(panel, 5, 5)
+    settle(panel)
+    assert len(panel.live.lesson.training.task.mapped) == 3 and layer.featureCount() == 4
+    assert on_disk(panel) == before  # it is for the user to save, or not
+    layer.rollBack()
+    settle(panel)
+    assert len(panel.live.lesson.training.task.mapped) == 4
+
+
+def test_renaming_a_class_into_another_merges_them(pair):
+    panel = on_target(pair.target)
+    label_fields(panel, toy.NAMES[:3])
+
+    def rename(_):
+        hands.write("forest")
+        hands.xdotool("key", "Return", wait=False)
+
+    tree = panel.dock.classes
+    hands.in_next_dialog(rename)
+    where = tree.viewport().mapToGlobal(tree.visualItemRect(tree.topLevelItem(2)).center())
+    hands.xdotool(
+        "mousemove", where.x(), where.y(), "click", RIGHT, "sleep", 1, "key", "Down", "Down", "Return", wait=False
+    )
+    until(lambda: counts(panel) == {"water": (1, 0), "forest": (2, 0)})
+
+
+def test_bad_input_is_explained(pair, tmp_path):
+    gdal.Translate(str(tmp_path / "grey.tif"), pair.target, bandList=[2, 3, 4], format="PNG", outputType=gdal.GDT_Byte)
+    panel = on_target(tmp_path / "grey.tif")
+    assert panel.live.problem and panel.live.problem in panel.dock.results.summary.toPlainText()
+    close_project()
+    panel = on_target(pair.target)
+    add_class(panel, "water")
+    iface.mapCanvas().zoomByFactor(2)
+    click_pixel(panel, -10, 50)
+    settle(panel)
+    assert "no data there" in hands.message() and on_disk(panel) == []
+
+
+@pytest.fixture
+def busy(pair, tmp_path):
+    """A panel on 40 million pixels that is painting, previewing and making the map, all at once."""
+    gdal.Translate(str(tmp_path / "large.vrt"), pair.target, width=7000, height=6000)
+    load(tmp_path / "large.vrt", "scene")
+    load(pair.inputs["TARGET_POLYGONS"], "mine")
+    panel = hands.open_panel()
+    choose(panel.dock.target, "scene")
+    choose(panel.dock.labels, "mine")
+    until(lambda: panel.live.lesson)
+    panel.map_maker.start(panel.state, str(tmp_path / "final.tif"))
+    hands.pause(0.3)
+    panel.live.map_view()
+    assert panel.live.activity and panel.map_maker.is_running
+    yield panel
+    until(lambda: not QgsApplication.taskManager().countActiveTasks(), 5)
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("ThreadPool")]
+    assert [path.name for path in tmp_path.iterdir()] == ["large.vrt"]
+
+
+def test_removing_layers_during_a_run(busy):
+    PROJECT.removeMapLayer(busy.state.labels)
+    gc.collect()
+    until(lambda: busy.live.session)
+    assert not counts(busy) and busy.dock.labels.currentLayer() is None
+    PROJECT.removeMapLayer(busy.state.target)
+    settle(busy)
+    assert not PROJECT.mapLayers() and not busy.dock.body.isEnabled()
+
+
+def test_closing_the_project_during_a_run(busy):
+    close_project()
+    settle(busy)
+    assert not PROJECT.mapLayers() and not PROJECT.isDirty() and busy.live.session is None
+
+
+def test_unloading_the_plugin_during_a_run(busy):
+    click(busy.dock.field)
+    assert qgis.utils.unloadPlugin(PACKAGE)
+    gc.collect()
+    hands.pause(0.5)
+    assert sorted(layer.name() for layer in PROJECT.mapLayers().values()) == ["mine", "scene"]
+    assert iface.mainWindow().findChild(QDockWidget, "PolsarTransferPanel") is None
+    hands.click_map(*iface.mapCanvas().center())
+    close_project()
+    assert qgis.utils.loadPlugin(PACKAGE) and qgis.utils.startPlugin(PACKAGE)
