@@ -32,7 +32,8 @@ class Suspect:
 
 def suspects(training: TrainingResult) -> list[Suspect]:
     """The target's come first, and the plainest first. Each polygon is compared with those of its own scene."""
-    task, data, found = training.task, training.data, {}
+    task, data = training.task, training.data
+    found: dict[tuple[str, int], Suspect] = {}  # the parts of one feature are listed once
     for role, labels, samples in (
         ("target", task.target.labels, data.target),
         ("source", task.source.labels, data.source),

@@ -108,11 +108,11 @@ class _Chart:
 
     def label_below(self, x: float, text: str) -> None:
         self._shapes.append(f'<path d="M{self._x(x):.1f} {self._bottom}v3" stroke="#888"/>')
-        self._text(self._x(x), self._bottom + 14, "middle", text)
+        self._text(float(self._x(x)), self._bottom + 14, "middle", text)
 
     def grid_line(self, y: float, text: str) -> None:
         self._shapes.append(f'<path d="M{self._left} {self._y(y):.1f}H{self._right}" stroke="#888" opacity=".25"/>')
-        self._text(self._left - 4, self._y(y) + 4, "end", text)
+        self._text(self._left - 4, float(self._y(y)) + 4, "end", text)
 
     def svg(self, title: str) -> str:
         width, height = self._size
