@@ -33,8 +33,8 @@ class ImportProduct(PolsarAlgorithm):
         return tr(
             "Makes one raster with named bands from a Sentinel-1 GRD, PolSARpro, SNAP, NISAR, UAVSAR, RADARSAT-2 or "
             "other radar product.\n"
-            "You need it only for products that QGIS cannot load (.zip, .dim, .ann, .h5, files without headers), or "
-            "to average pixels. A .vrt output links to the product without copying it, and a .tif copies it."
+            "Use it to see a product that QGIS cannot load (.zip, .dim, .ann, .h5, files without headers), or to "
+            "average pixels. A .vrt output links to the product without copying it, and a .tif copies it."
         )
 
     def definitions(self) -> list[Any]:

@@ -12,11 +12,11 @@ from ..io.looks import coarse_tiles
 from ..io.rasters.geotiff import GeoTiffWriter
 from ..io.rasters.window import Window
 from ..io.scene import Scene
+from ..io.survey import survey
 from ..parallel import map_in_order
 from ..polsar.modes import ANONYMOUS, QUAD, Mode
 
 _PERCENTILES = 2, 98
-_STRETCH_STRIPS = 32, 4  # how many strips are sampled for the stretch, and their rows
 _FLOOR = np.float32(1e-30)
 
 
@@ -38,7 +38,7 @@ def write_pauli(
     names = colour_names(scene.mode)
     colours = "Grey is {}, in dB." if scene.mode.size == 1 else "Red is {}, green is {} and blue is {}, each in dB."
     feedback.info(colours.format(*names))
-    limits = _limits(*_sample(scene, feedback.part(0, 0.1)))
+    limits = _limits(*_sample(scene, threads, feedback.part(0, 0.1)))
 
     def paint(tile: Window) -> np.ndarray:
         planes, valid = scene.read(tile)
@@ -60,18 +60,10 @@ def pauli_picture(scene: Scene, window: Window) -> np.ndarray:
     return _stretched(colours, valid, _limits(colours, valid))
 
 
-def _sample(scene: Scene, feedback: Feedback) -> tuple[np.ndarray, np.ndarray]:
-    """Colours and validity along evenly spaced strips."""
-    height, width = scene.grid.window.shape
-    strips, rows = _STRETCH_STRIPS
-    tops = range(0, height, max(height // strips, rows))
-    step = max(width // 2048, 1)
-    colours, valid = [], []
-    for done, top in enumerate(tops):
-        feedback.advance(done / len(tops))
-        planes, strip_valid = scene.read(Window(top, 0, top + rows, width))
-        colours.append(_colours(planes[..., ::step], scene.mode))
-        valid.append(strip_valid[..., ::step])
+def _sample(scene: Scene, threads: int | None, feedback: Feedback) -> tuple[np.ndarray, np.ndarray]:
+    """Colours and validity of patches that are spread over the scene's data, however small a part of it that is."""
+    patches = (scene.read(patch) for patch in survey(scene, threads, feedback).patches)
+    colours, valid = zip(*((_colours(planes, scene.mode), valid) for planes, valid in patches))
     return np.concatenate(colours, axis=1), np.concatenate(valid)
 
 

@@ -112,7 +112,7 @@ def test_known_products_need_no_units_and_are_masked(tmp_path, name):
     write_file(tmp_path / pattern.replace("sl_", "").format(mask), codes, dtype="uint8")
     with open_scene(tmp_path) as scene:
         imported = import_product(scene, tmp_path / "imported.vrt")
-    for source in (path, tmp_path, imported):
+    for source in (path, tmp_path, imported, *tmp_path.glob(f"*{mask}*")):
         planes, valid = read_all(source)
         assert np.array_equal(valid, KEPT)
         assert_close(planes, EXPECTED * KEPT, 1e-3)
@@ -257,7 +257,7 @@ def test_compressed_strips_are_decoded_once(tmp_path, monkeypatch, interleave, r
 
 def test_real_palsar_mosaic(shared_data):
     path = shared_data / "formats/palsar2-mosaic/N23W161_20_sl_HH_F02DAR.tif"
-    with open_scene(path) as scene, rasterio.open(path) as raster:
+    with open_scene(path.with_name("N23W161_20_F02DAR.xml")) as scene, rasterio.open(path) as raster:
         planes, valid = scene.read(Window(4200, 0, 4500, 4500))
         numbers = raster.read(1)[4200:]
     assert scene.mode == Mode(("HH", "HV"), False) and "linci" in scene.members[0].angle.name

@@ -43,6 +43,7 @@ def members_read(scene):
         ["b_2019364", "a_2020011", "c_2020035"],
         ["november", "dec", "jan"],
         ["may", "june", "july"],
+        ["made_20240101_20191230", "made_20240101_20200111", "made_20240101_20200204"],
         ["b_2018", "a_2019", "c_2020"],
     ],
 )
@@ -54,6 +55,11 @@ def test_dates_give_the_order(members):
 @pytest.mark.parametrize("members", [["ref", "sec1", "sec3"], ["before", "after"], ["L", "C", "P"], ["x", "20200101"]])
 def test_without_dates_the_bands_give_the_order(members):
     assert members_read(stack(members)) == list(range(len(members)))
+
+
+def test_bands_that_are_named_by_date_alone():
+    scene = array_scene({"2020-07-03": SPECKLE * 2, "2020-06-09": SPECKLE}, None, "intensity", "VV", "power")
+    assert scene.mode.days == (160, 184) and members_read(scene) == [0]
 
 
 def series(first, step, count):

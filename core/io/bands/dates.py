@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from datetime import date, timedelta
+from os.path import commonprefix
 from typing import NamedTuple
 
 _MONTH_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -55,10 +56,19 @@ class When(NamedTuple):
 def dates_in(names: Sequence[str]) -> list[When]:
     """The date of each name, or none if any lacks one. 03-07-2016 is 3 July, unless another name rules that out."""
     texts = ["_".join(re.findall(r"[^\W_]+", name.lower())) for name in names]
+    found = _read(texts)
+    if len(found) > 1 and len(set(found)) == 1:  # the date of an export or of a reference scene may come first
+        shared = len(commonprefix(texts).rpartition("_")[0])
+        later = _read([text[shared:] for text in texts])
+        return later if later and all(when.has_year and when.has_month for when in later) else found
+    return found
+
+
+def _read(texts: list[str]) -> list[When]:
     readings = [[_date_in(text, day_first) for text in texts] for day_first in (True, False)]
     best = max(readings, key=lambda reading: sum(when.has_day for when in reading if when))
     found = [when for when in best if when]
-    if len(found) < len(names) or len({when.has_year for when in found}) > 1:
+    if len(found) < len(texts) or len({when.has_year for when in found}) > 1:
         return []
     return found if not found or found[0].has_year else _in_one_season(found)
 

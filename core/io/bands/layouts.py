@@ -169,7 +169,8 @@ class _Identifier:
         for order in self._band_orders(layout, channels, len(bands), is_complex):
             if len(bands) % len(order) == 0 and not (is_complex and layout == "intensity"):
                 self.is_guessed_stack = len(bands) > len(order)
-                return list(zip(cycle(order), bands))
+                dates = [str(when) for when in dates_in([band.name for band in bands])] or [""] * len(bands)
+                return [(label._replace(member=date), band) for label, band, date in zip(cycle(order), bands, dates)]
         if layout == "intensity" and not is_complex:
             raise NotRadarError(self._what_is_missing(len(bands)))
         raise InputError(

@@ -116,7 +116,7 @@ def _other_words(match: re.Match[str]) -> list[str]:
 def _member(folder: str, words: list[str]) -> str:
     folders = re.findall(r"[^\\/]+", folder)[-2:]
     outer = [word for name in folders for word in re.findall(r"[^\W_]+", name)]
-    return "_".join(outer + [word for word in words if not _STACK_ROLE.fullmatch(word)])
+    return "_".join([word for word in words if not _STACK_ROLE.fullmatch(word)] + outer)
 
 
 def _find_element(text: str) -> tuple[str, tuple[str, ...], re.Match[str]] | None:

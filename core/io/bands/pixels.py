@@ -14,7 +14,8 @@ from .product import Band, Raster
 LARGEST_POWER = 1e18  # its square still fits float32
 SMALLEST_SPAN = 1e-24  # above the 1e-30 with which PolSARpro fills
 COMMON_FILL = -9999.0  # often not declared
-_COMMON_DECIBEL_FILLS = -99.0, -99.9, -100.0, -999.0
+_COMMON_DECIBEL_FILLS = -99.0, -99.9, -999.0
+_LOWEST_INT16 = -32768.0
 _LIMITS = {"power": LARGEST_POWER, "amplitude": LARGEST_POWER**0.5, "db": 10 * np.log10(LARGEST_POWER)}
 _LOWEST_DB = -500.0
 
@@ -103,7 +104,7 @@ def _shared_fills(member: Member, single_look: bool) -> list[float]:
     first = member.planes[0]
     fills = [] if member.fill is None else [member.fill]
     if first.unit == "db":
-        fills += [0.0, *(_COMMON_DECIBEL_FILLS if first.band.scale == 1 else ())]
+        fills += [0.0, -100.0] if first.band.scale == 1 else [0.0]
     return [*fills, COMMON_FILL] if single_look else fills
 
 
@@ -112,7 +113,10 @@ def _own_fills(plane: Plane, single_look: bool, is_power: bool) -> list[tuple[fl
     ranges = [] if plane.imaginary else [(a, b) for a, b in _declared(plane.band) if a == b or is_power]
     # A declared 0 is still data in one linear element: the span decides.
     ranges = [limits for limits in ranges if limits != (0, 0) or plane.unit == "db"]
-    return ranges if single_look else [*ranges, (COMMON_FILL, COMMON_FILL)]
+    undeclared = [] if single_look else [COMMON_FILL]
+    if plane.unit == "db":
+        undeclared += _COMMON_DECIBEL_FILLS if plane.band.scale == 1 else [_LOWEST_INT16]
+    return ranges + [(fill, fill) for fill in undeclared]
 
 
 def _clear_polar_fill(real: np.ndarray, imaginary: np.ndarray, band: Band, valid: np.ndarray) -> None:

@@ -18,6 +18,7 @@ from .raw import open_raw
 
 CONFIG = "config.txt"
 EXTENSIONS = (".bin", ".img", ".tif", ".tiff", ".dat", ".vrt", "")  # in order of preference
+_SHORT_NAME = 20
 
 
 def split_extension(file: str) -> tuple[str, str]:
@@ -57,7 +58,8 @@ def open_folder(folder: str, chosen: str = "") -> Product:
         chosen = next((file for file in listing if file.lower() == chosen.lower()), chosen)
     members = element_files(folder, split_extension(chosen)[1]) if chosen else scene_files(folder)
     files = [file for file, member in members.items() if not chosen or member == members.get(chosen)]
-    name = "/".join(PurePath(folder + chosen).parts[-3:])  # the folder's own name is often just T3
+    # Names such as T11.bin and T3 say little without the folders that hold them.
+    name = "/".join(PurePath(folder + chosen).parts[-3 if len(chosen) <= _SHORT_NAME else -1 :])
     check_band_count(name, len(files))
     parts = {}
     for file in files:
@@ -74,13 +76,31 @@ def open_folder(folder: str, chosen: str = "") -> Product:
     product = join(name, list(parts.values()), [folder + file for file in listing if file.lower() == CONFIG])
     rasters = [file for file in listing if split_extension(file)[1] in EXTENSIONS and file_size(folder + file)]
     product.unopened = [file for file in rasters if file not in parts]
+    if absent := [mask for mask, _ in filter(None, map(mask_file, files)) if mask not in listing]:
+        product.notes.append(f"Layover and shadow are not masked, since {absent[0]} is not beside the channels.")
     is_layer = chosen and (not chosen.lower().endswith(".bin") or has_header(chosen, listing))
     return product.drawn_on(parts[chosen].grid) if is_layer else product
+
+
+def element_beside(folder: str, file: str) -> str | None:
+    """An element of the scene whose incidence angle, mask or XML metadata this file is."""
+    (stem, extension), elements = split_extension(file), scene_files(folder)
+    angle = parse_angle(stem)
+    rest = angle.member if angle else stem.lower() if extension == ".xml" else None
+    for element, member in elements.items():
+        mask = mask_file(element)
+        if (mask and mask[0] == file) or (rest is not None and _adds_nothing(rest, member)):
+            return element
+    return None
 
 
 def has_header(file: str, listing: list[str]) -> bool:
     headers = {f"{base}.hdr".lower() for base in (file, PurePath(file).stem)}
     return any(other.lower() in headers for other in listing)
+
+
+def _adds_nothing(name: str, member: str) -> bool:
+    return set(re.findall(r"[^\W_]+", name)) <= set(member.split("_"))
 
 
 def _stems(listing: list[str], extension: str) -> dict[str, str]:
@@ -105,11 +125,10 @@ def _masks(folder: str, files: list[str], listing: list[str]) -> dict[str, Produ
 def _angles(folder: str, members: set[str], parts: dict[str, Product], listing: list[str]) -> dict[str, Product]:
     """The incidence angles that lie on the scene's grid, and whose names add nothing to the name of a member."""
     first = next(iter(parts))
-    words = [{"", *member.split("_")} for member in members]
     angles = {}
     for file, stem in _stems(listing, split_extension(first)[1]).items():
         label = parse_angle(stem)
-        if label and file_size(folder + file) and any(set(label.member.split("_")) <= own for own in words):
+        if label and file_size(folder + file) and any(_adds_nothing(label.member, member) for member in members):
             part = _open_element(folder, file, listing)
             if len(part.bands) == 1 and part.grid.matches(parts[first].grid):
                 angles[file] = named(part, stem)

@@ -52,7 +52,8 @@ def products_in(path: str) -> list[str]:
             found += products_in(directory + file) if extension != ".data" and list_folder(directory + file) else []
         elif file.lower().endswith((*_HEADERS, *_ARCHIVES)):
             is_unpacked = extension in _ARCHIVES and (stem in listing or f"{stem}.SAFE" in listing)
-            found += [] if is_unpacked else [directory + file]
+            is_metadata = elements and extension in _HDF5  # as OPERA's is
+            found += [] if is_unpacked or is_metadata else [directory + file]
         elif extension in (".tif", ".tiff", ".vrt", ".nc") and file not in elements:
             is_by_product = elements and len(open_raster(directory + file).bands) == 1  # a mask or an angle
             found += [] if is_by_product else [directory + file]
@@ -130,6 +131,8 @@ def _open_file(path: str) -> Product:
         return product if extension == ".xml" else product.drawn_on(open_raster(path).grid)
     if name.name.lower() in (folder.CONFIG, "config_mapinfo.txt", "metadata.xml") or name.stem == MASK_NAME:
         return folder.open_folder(directory)
+    if extension == ".xml" and (element := folder.element_beside(directory, name.name)):
+        return folder.open_folder(directory, element)
     return _open_raster_file(path)
 
 
@@ -147,6 +150,8 @@ def _open_raster_file(path: str) -> Product:
         return _open_variables(path, "")
     if is_element and len(values) == 1:
         return folder.open_folder(directory, name.name)
+    if len(values) == 1 and (element := folder.element_beside(directory, name.name)):
+        return _as_drawn(folder.open_folder(directory, element), path)
     return product
 
 

@@ -45,5 +45,5 @@ def _named(band: Band, element: Element, path: str, opened: Callable[[str], Prod
     dates = [] if dates_in([source.name]) else dates_in([link.text])
     is_mosaic = len(element.findall("*/SourceFilename")) > 1
     if source.name == f"band {source.number}":
-        return replace(band, name=f"band {band.number}")
+        return replace(band, name=link.text if len(sources) == 1 else f"band {band.number}")
     return replace(band, name=f"{source.name}_{dates[0]}") if dates and not is_mosaic else band
