@@ -28,6 +28,7 @@ class Interpolation:
         self, chances: np.ndarray, valid: np.ndarray, spacing: int, between: bool, evidence: Evidence | None = None
     ) -> None:
         self._chances, self._valid, self._spacing = chances, valid, spacing
+        self.shape = (valid.shape[0] - 1) * spacing, (valid.shape[1] - 1) * spacing  # of the pixels
         self._fractions = ((np.arange(spacing) + between / 2) / spacing).astype(np.float32)
         self._best = best_of(chances)[0]
         classes, width = np.where(valid, self._best, 255), valid.shape[1]
@@ -68,7 +69,7 @@ class Interpolation:
         return numbers
 
     def of(self, plane: np.ndarray) -> np.ndarray:
-        """A plane of nodes as ((rows - 1) spacing, (columns - 1) spacing) pixels."""
+        """The pixels of a plane of nodes."""
         pixels = self._bilinear(plane)
         for part, weights in zip(self._parts, self._weights):
             pixels.ravel()[self._places(part)] = self._mixed(plane[None], part, weights)[0]

@@ -1,4 +1,7 @@
-"""Find straight stretches, up to four pixels wide, that are darker or brighter than the ground on both sides."""
+"""Find straight stretches, up to four pixels wide, that are darker or brighter than the ground on both sides.
+
+Images are walked as one long row, which is faster. What wraps round an edge stays within REACH of it.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-REACH = 15  # results are right only from this many pixels inside the border
+REACH = 18  # results are right only from this many pixels inside the border
+_MARGIN = 14  # how far a line and its sides reach
 _DOUBLINGS = 4  # 16 pixels are averaged along each direction
 _DIRECTIONS = 12
 _SIDE = 4  # the pixels from a line to the nearer of the two that stand for each side
@@ -14,7 +18,7 @@ _LEVELS = 16  # to a unit of log brightness. Sums in 16 bits are exact, and thre
 UNIT = 2 * 2**_DOUBLINGS * _LEVELS  # the contrast of a line whose log brightness differs from its sides' by one
 _OUTER = 0.4  # the share of a line's highest contrast that its outer pixels have
 _CENTRAL = 0.85  # and that its central ones have
-_CHUNK = 131_072  # pixels at a time, to stay in the processor's cache
+_CHUNK = 131_072  # values at a time, to stay in the processor's cache
 
 
 class Ridges(NamedTuple):
@@ -25,25 +29,32 @@ class Ridges(NamedTuple):
 
 def find_ridges(brightness: np.ndarray, least_contrast: float, valid: np.ndarray) -> Ridges:
     """The valid pixels that lie on lines, in an image of log brightness."""
-    found, width = contrasts(brightness), brightness.shape[1]
-    places = np.flatnonzero(found > int(min(least_contrast * UNIT, 32767)))
-    is_bright = places >= brightness.size
-    nearby = found.take(places + np.add.outer([-width, 0, width], [-1, 0, 1]).reshape(-1, 1))
-    own, peak = nearby[4] / UNIT, nearby.max(0) / UNIT
-    places %= brightness.size
+    found, width = contrasts(brightness).ravel(), brightness.shape[1]
+    least, parts = int(min(least_contrast * UNIT, 32767)), []
+    margin = 3 * (width + 1)
+    for start in range(margin, len(found) - margin, _CHUNK):
+        part = found[start - margin : start + _CHUNK + margin]
+        near = _widened(part, (1, 1, width, width))  # the highest in 3 x 3 pixels
+        far = _widened(near, (2, 2, 2 * width, 2 * width))  # and in 7 x 7
+        places = np.flatnonzero(part[margin:-margin] > least)
+        own = part[margin:].take(places)
+        kept = own > _OUTER * far.take(places)
+        parts.append((places[kept] + start, own[kept], near[2 * (width + 1) :].take(places[kept])))
+    places, own, peak = (np.concatenate(arrays) for arrays in zip(*parts))
+    is_bright, places, own, peak = places >= brightness.size, places % brightness.size, own / UNIT, peak / UNIT
     # Blur spreads a bright line far in log brightness, so it is cut at half its power.
-    on_line = (own > _OUTER * peak) & ~(is_bright & (np.expm1(own) < np.expm1(peak) / 2)) & valid.take(places)
-    return Ridges(places[on_line], np.where(is_bright, own, -own)[on_line], (own >= _CENTRAL * peak)[on_line])
+    kept = valid.take(places) & ~(is_bright & (np.expm1(own) < np.expm1(peak) / 2))
+    return Ridges(places[kept], np.where(is_bright, own, -own)[kept], (own >= _CENTRAL * peak)[kept])
 
 
 def contrasts(brightness: np.ndarray) -> np.ndarray:
     """How much darker, and how much brighter, the best line through each pixel is than both of its sides.
 
-    The result is (2, rows, columns). The image is walked as one row: what wraps round an edge stays within REACH of it.
+    The result is (2, rows, columns).
     """
     levels = np.rint(brightness.ravel() * np.float32(_LEVELS)).astype(np.int16)
     width = brightness.shape[1]
-    best, margin = np.zeros((2, len(levels)), np.int16), (REACH - 1) * (width + 1)
+    best, margin = np.zeros((2, len(levels)), np.int16), _MARGIN * (width + 1)
     directions = [_direction(angle, width) for angle in np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS]
     for start in range(margin, len(levels) - margin, _CHUNK):
         stop = min(start + _CHUNK, len(levels) - margin)
@@ -73,3 +84,9 @@ def _direction(angle: float, width: int) -> tuple[list[int], int, int, int]:
     centre = beside[np.abs((beside - middle) @ (along[1], -along[0])).round(6).argmin()]
     across = width if abs(along[1]) == longer else 1
     return (steps @ (width, 1)).tolist(), int(centre @ (width, 1)), across, round(_SIDE / longer) * across
+
+
+def _widened(values: np.ndarray, steps: tuple[int, ...]) -> np.ndarray:
+    for step in steps:
+        values = np.maximum(values[:-step], values[step:])
+    return values

@@ -39,13 +39,14 @@ def stand_ins(
 
 
 def pixel_evidence(
-    features: EdgeAwareSignatures, detail: Detail, values: np.ndarray, pixels: Pixels, corner: tuple[int, int]
+    features: EdgeAwareSignatures, detail: Detail, values: np.ndarray, pixels: Pixels, corner: tuple[int, ...]
 ) -> Evidence:
-    """How well the nodes' `values` (p, n) explain the pixels between them, of which the first is at `corner`.
+    """How well the nodes' `values` (p, rows, columns) explain the pixels between them, which begin at `corner`.
 
     Amplitudes are compared: with powers speckle would eat into the brighter side, and with logs blur would widen it.
     """
     mode, spacing, width = features.mode, features.cell * features.step, pixels.window.shape[1]
+    values = values.reshape(len(values), -1)
     powers = powers_of(pixels.planes[: mode.planes], mode)
     patch = np.add.outer(np.arange(-1, spacing + 1) * width, np.arange(-1, spacing + 1))[..., None]
     patch += (corner[0] - pixels.window.top) * width + corner[1] - pixels.window.left

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import partial, reduce
 from math import lcm
 from typing import Callable, Optional
 
 import numpy as np
 
 from ..feedback import Feedback
-from ..filters.interpolation import Interpolation, best_of
+from ..filters.interpolation import Evidence, Interpolation, best_of
 from ..io.rasters.window import Window
 from ..io.scene import Scene
 from ..model import lines
+from ..model.detail import Pixels
 from ..model.features import EdgeAwareSignatures
 from ..model.model import Model
 from . import edges
+from .nodes import PERIOD, scored_sparsely
 
 # For the rows (R,) and columns (C,) in the scene of a grid of pixels: positive factors (classes, R, C) on the
 # probabilities there, or None if it knows nothing of them.
@@ -24,16 +26,11 @@ Prior = Callable[[np.ndarray, np.ndarray], Optional[np.ndarray]]
 
 def period_and_reach(model: Model, smoothing: int | None) -> tuple[int, int]:
     """In pixels: a part of a scene needs to begin on a multiple of the first, and to have a margin of the second."""
-    features = model.features
-    period = lcm(features.cell * features.step, lines.BLOCK)
-    nodes = sum(model.strides(smoothing, features.step)) + edges.REACH + 2
-    reach = nodes * features.step * features.cell + max(features.halo * features.cell, lines.REACH)
+    features, spacing = model.features, model.features.cell * model.features.step
+    period = lcm(spacing * PERIOD, lines.BLOCK)
+    nodes = 2 + edges.REACH + sum(model.strides(smoothing, features.step)) + PERIOD
+    reach = nodes * spacing + max(features.halo * features.cell, lines.REACH + lines.BLOCK)
     return period, -(-reach // period) * period
-
-
-def _weighed(chances: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    product = (chances + np.float32(1e-20)) * factors
-    return (product / reduce(np.add, product)).astype(np.float32)
 
 
 class PixelProbabilities:
@@ -42,72 +39,92 @@ class PixelProbabilities:
     def __init__(
         self, model: Model, scene: Scene, window: Window, smoothing: int | None, prior: Prior | None, feedback: Feedback
     ) -> None:
-        features, step = model.features, model.features.step
-        spacing, first = features.cell * step, features.cell // 2
+        features = model.features
+        self._model, self._window, self._feedback = model, window, feedback
+        self._spacing = features.cell * features.step
         # A user who asks for smoothing wants the small things gone.
-        detail = features.detail if isinstance(features, EdgeAwareSignatures) and (smoothing or 0) <= 1 else None
-        nodes = window.in_cells(spacing).grown(1 + (edges.REACH if detail else 0))
-        outer = nodes.grown(sum(model.strides(smoothing, step)))
-        wanted = lines.needed_for(nodes.scaled(spacing)) if detail else window
-        values, valid, pixels = features.read_nodes(scene, outer, wanted)
+        with_detail = features.step > 1 and (smoothing or 0) <= 1
+        self._nodes = window.in_cells(self._spacing).grown(1 + edges.REACH * with_detail)
+        self._corner = tuple(edge * self._spacing + features.cell // 2 for edge in self._nodes[:2])
+        self._lines = lines.Lines.none(features.size)
+        self._line_chances = np.zeros((len(model.classes), 0), np.float32)
 
-        chances = model.probabilities(values, outer, feedback)
-        centres = (np.arange(*ends) * spacing + first for ends in (outer[::2], outer[1::2]))
-        if prior and (factors := prior(*centres)) is not None:
-            chances = _weighed(chances, factors)
-        chances = np.ascontiguousarray(model.smoothed(chances, values, valid, smoothing, step))
-        values, valid = (array[(..., *nodes.within(outer))] for array in (values, valid))
-
-        corner = nodes.top * spacing + first, nodes.left * spacing + first
-        self._lines, evidence = None, None
-        if detail:
-            assert isinstance(features, EdgeAwareSignatures)
-            found = lines.find_lines(detail, features.mode, pixels)
-            self._lines, self._line_chances = found.inside(window), model.probabilities(found.values, None, feedback)
-            all_values = np.hstack([values.reshape(len(values), -1), found.values])
-            all_chances = np.hstack([chances.reshape(len(chances), -1), self._line_chances])
-            near = found.inside(nodes.scaled(spacing))
-            chosen = edges.stand_ins(features, detail, all_values, best_of(all_chances)[0], valid, near)
-            values, chances = all_values.take(chosen, axis=1), all_chances.take(chosen, axis=1)
-            evidence = edges.pixel_evidence(features, detail, values.reshape(len(values), -1), pixels, corner)
+        wanted = lines.needed_for(self._nodes.scaled(self._spacing)) if with_detail else window
+        pixels = self._score_nodes(scene, wanted, smoothing, prior)
+        evidence = self._settle_edges_and_lines(pixels) if with_detail else None
         if model.extras:  # after the smoothing, since they may change the class where the radar shows no edge
-            factors = model.extras.weighed(np.ones_like(chances), scene, nodes, spacing)
-            chances = _weighed(chances, factors) * valid
-            if self._lines:
-                rows, columns = self._lines.centres // spacing - np.array(nodes[:2])[:, None]
-                self._line_chances = _weighed(
-                    self._line_chances,
-                    factors[:, rows.clip(0, valid.shape[0] - 1), columns.clip(0, valid.shape[1] - 1)],
-                )
-        self._interpolation = Interpolation(chances, valid, spacing, features.cell % 2 == 0, evidence)
-        self._model, self._nodes, self._values, self._chances = model, nodes, values, chances
-        self._shape = (valid.shape[0] - 1) * spacing, (valid.shape[1] - 1) * spacing
-        self._crop = window.within(Window(*corner, *corner))
+            self._weigh(model.extras.weighed(np.ones_like(self._chances), scene, self._nodes, self._spacing))
+        self._between = Interpolation(self._chances, self._valid_nodes, self._spacing, features.cell % 2 == 0, evidence)
         self.valid = pixels.valid[window.within(wanted)]
 
     def winners(self, highest: np.ndarray | None = None) -> np.ndarray:
         """The number of each pixel's likeliest class."""
-        numbers = self._interpolation.winners(highest)
-        return self._with_lines(numbers, best_of(self._line_chances)[0] if self._lines else None)
+        return self._with_lines(self._between.winners(highest), best_of(self._line_chances)[0])
 
     def with_confidence(self, with_scores: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """The winners, their probabilities and perhaps those of all classes. Invalid pixels are NaN in the last two."""
-        model, found, highest = self._model, self._lines, np.empty(self._shape, np.float32)
+        model, highest = self._model, np.empty(self._between.shape, np.float32)
         numbers = self.winners(highest)
-        familiar = self._interpolation.of(model.cell_familiarity(self._values, self._nodes))
-        familiar = self._with_lines(familiar, model.cell_familiarity(found.values, None) if found else None)
+        at_nodes = model.cell_familiarity(self._values, self._nodes) * self._valid_nodes
+        on_lines = model.cell_familiarity(self._lines.values, None) if len(self._lines.rows) else np.zeros(0)
+        familiar = self._with_lines(self._between.of(at_nodes), on_lines)
         familiar[~self.valid] = np.nan
-        confidence = np.minimum(self._with_lines(highest, self._line_chances.max(0) if found else None) * familiar, 1)
+        confidence = np.minimum(self._with_lines(highest, self._line_chances.max(0)) * familiar, 1)
         if not with_scores:
             return numbers, confidence, None
         scores = np.empty((len(self._chances), *familiar.shape), np.float32)
-        for number, plane in enumerate(self._chances):
-            plane = self._with_lines(self._interpolation.of(plane), self._line_chances[number] if found else None)
-            np.multiply(plane, familiar, out=scores[number])
+        for plane, of_pieces, out in zip(self._chances, self._line_chances, scores):
+            self._feedback.check()
+            np.multiply(self._with_lines(self._between.of(plane), of_pieces), familiar, out=out)
         return numbers, confidence, scores
 
-    def _with_lines(self, interpolated: np.ndarray, of_pieces: np.ndarray | None) -> np.ndarray:
-        result = interpolated[self._crop]
-        if self._lines and of_pieces is not None:
-            result[self._lines.rows, self._lines.columns] = of_pieces[self._lines.pieces]
+    def _score_nodes(self, scene: Scene, wanted: Window, smoothing: int | None, prior: Prior | None) -> Pixels:
+        model, features = self._model, self._model.features
+        reach = sum(model.strides(smoothing, features.step))
+        outer = self._nodes.grown(reach).snapped(PERIOD if features.step > 1 else 1)
+        values, valid, pixels = features.read_nodes(scene, outer, wanted)
+        if isinstance(features, EdgeAwareSignatures) and features.detail:
+            tolerances = features.detail.copy_tolerance * features.size * features.noise**2
+            score = partial(model.probabilities, window=None, feedback=self._feedback)
+            chances = scored_sparsely(score, values, valid, tolerances)
+        else:
+            chances = model.probabilities(values, outer, self._feedback)
+        rows, columns = (np.arange(*ends) * self._spacing + features.cell // 2 for ends in (outer[::2], outer[1::2]))
+        if prior and (factors := prior(rows, columns)) is not None:
+            chances = _weighed(chances, factors)
+        chances = model.smoothed(chances, values, valid, smoothing, features.step)
+        self._chances = np.ascontiguousarray(chances[(..., *self._nodes.within(outer.grown(-reach)))])
+        self._values, self._valid_nodes = (array[(..., *self._nodes.within(outer))] for array in (values, valid))
+        return pixels
+
+    def _settle_edges_and_lines(self, pixels: Pixels) -> Evidence:
+        features = self._model.features
+        assert isinstance(features, EdgeAwareSignatures) and features.detail
+        found = lines.find_lines(features.detail, features.mode, pixels)
+        self._lines = found.inside(self._window)
+        self._line_chances = self._model.probabilities(found.values, None, self._feedback)
+        values, chances = (
+            np.hstack([of_nodes.reshape(len(of_nodes), -1), of_pieces])
+            for of_nodes, of_pieces in ((self._values, found.values), (self._chances, self._line_chances))
+        )
+        near = found.inside(self._nodes.scaled(self._spacing))
+        chosen = edges.stand_ins(features, features.detail, values, best_of(chances)[0], self._valid_nodes, near)
+        self._values, self._chances = values.take(chosen, axis=1), chances.take(chosen, axis=1)
+        return edges.pixel_evidence(features, features.detail, self._values, pixels, self._corner)
+
+    def _weigh(self, factors: np.ndarray) -> None:
+        """Multiply the probabilities of the nodes by factors, and those of the lines by the nearest."""
+        self._chances = _weighed(self._chances, factors) * self._valid_nodes
+        places = self._lines.centres // self._spacing - np.array(self._nodes[:2])[:, None]
+        nearest = np.ravel_multi_index(tuple(places), self._valid_nodes.shape, mode="clip")
+        self._line_chances = _weighed(self._line_chances, factors.reshape(len(factors), -1)[:, nearest])
+
+    def _with_lines(self, interpolated: np.ndarray, of_pieces: np.ndarray) -> np.ndarray:
+        result = interpolated[self._window.within(Window(*self._corner, *self._corner))]
+        result[self._lines.rows, self._lines.columns] = of_pieces[self._lines.pieces]
         return result
+
+
+def _weighed(chances: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    product = (chances + np.float32(1e-20)) * factors
+    return (product / reduce(np.add, product)).astype(np.float32)

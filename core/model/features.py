@@ -102,7 +102,7 @@ class EdgeAwareSignatures(Features):
 
     noise: np.ndarray  # (p,): how much signatures differ by speckle alone
     contrast: float = 1.3  # the squared log ratio of spans beyond which neighbours hardly mix: 5 dB
-    strides: tuple[int, ...] = (1, 2, 4, 8, 16)
+    strides: tuple[int, ...] = (2, 2, 4, 8, 16)
     tolerances: tuple[float, ...] = (2, 1, 0.5, 0.25, 0.125)  # in units of the speckle, which each pass reduces
     smoothing: tuple[int, ...] = (6, 2)
     smoothing_tolerance: float = 0.2
@@ -137,8 +137,7 @@ class EdgeAwareSignatures(Features):
     def adjusted(self, scene: Scene, patches: list[Window]) -> Features:
         differences, textures, samples = [np.zeros((self.size, 1))], [np.zeros(1)], []
         for patch in patches[:NOISE_PATCHES]:
-            means, valid, pixels = self._cell_means(scene, patch.in_cells(self.cell).grown(1), patch, with_planes=True)
-            values, valid = self._window_signatures(means, valid)
+            values, valid, pixels = self._window_signatures(scene, patch.in_cells(self.cell), 1, patch, True)
             textures.append(textures_of(values, self.mode)[:, valid].ravel())
             samples.append(pixels)
             # Windows three cells apart share no pixel.
@@ -153,36 +152,26 @@ class EdgeAwareSignatures(Features):
         return values / (self.noise * (self.smoothing_tolerance * self.size) ** 0.5).astype(np.float32)[:, None, None]
 
     def _averaged(self, scene: Scene, nodes: Window, step: int, kept: Window, with_planes: bool) -> NodeTile:
-        """The features of every `step`-th cell.
-
-        After the first pass all strides are multiples of `step`, so the cells in between cannot affect these.
-        """
-        (first, *strides), (first_tolerance, *tolerances) = self.strides, [self.size * t for t in self.tolerances]
-        strides = [stride // step for stride in strides]
-        outer, margin = nodes.grown(sum(strides)), first + 1
-        needed, with_kept = outer.scaled(step).grown(margin), kept.in_cells(self.cell)
-        read = Window(*map(min, needed[:2], with_kept[:2]), *map(max, needed[2:], with_kept[2:]))
-        means, has_pixels, pixels = self._cell_means(scene, read, kept, with_planes)
-        values, valid = np.zeros((self.size, *outer.shape), np.float32), np.zeros(outer.shape, bool)
-        noise = self.noise.astype(np.float32)[:, None, None]
-        inside = outer.clipped(scene.grid.window.in_cells(self.cell * step))
-        height = max(_STRIP_VALUES // (self.size * step**2 * outer.shape[1]), 16)
-        for strip in inside.aligned_tiles(height, 1 << 30):
-            cells = (..., *strip.scaled(step).grown(margin).within(read))
-            fine, usable = self._window_signatures(means[cells].copy(), has_pixels[cells])
-            fine /= noise
-            place = (..., *strip.within(outer))
-            values[place], valid[place] = decimated(*diffuse(fine, usable, [first], [first_tolerance]), step)
-        del means
-        values, valid = diffuse(values, valid, strides, tolerances)
+        """The features of every `step`-th cell. All strides are multiples of it, so no other cell affects these."""
+        strides, noise = [stride // step for stride in self.strides], self.noise.astype(np.float32)[:, None, None]
+        values, valid, pixels = self._window_signatures(scene, nodes.grown(sum(strides)), step, kept, with_planes)
+        values /= noise
+        values, valid = diffuse(values, valid, strides, [self.size * tolerance for tolerance in self.tolerances])
         return NodeTile(values * noise, valid, pixels)
 
-    def _window_signatures(self, means: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The signatures of the window round each inner cell, leaving out much brighter or darker neighbours."""
-        count = self.mode.planes
+    def _window_signatures(self, scene: Scene, nodes: Window, step: int, kept: Window, with_planes: bool) -> NodeTile:
+        """The signatures of the window round every `step`-th cell, less any much brighter or darker neighbour."""
+        count, cells, also = self.mode.planes, nodes.scaled(step), kept.in_cells(self.cell)
+        read = Window(*map(min, cells[:2], also[:2]), *map(max, cells[2:], also[2:]))
+        means, valid, pixels = self._cell_means(scene, read.grown(1), kept, with_planes)
         brightness = means[count:].mean(0, keepdims=True)
         means, valid = diffuse(means, valid, [1], [self.contrast], brightness, (1 - self.cell / self.window) / 2)
-        return signatures(means[:count], self.mode, means[count:]), valid
+        means, valid = decimated(means[(..., *cells.within(read))], valid[cells.within(read)], step)
+        values, height = np.empty(means.shape, np.float32), _STRIP_VALUES // means[:, 0].size + 1
+        for top in range(0, nodes.shape[0], height):
+            strip = np.ascontiguousarray(means[:, top : top + height])
+            values[:, top : top + height] = signatures(strip[:count], self.mode, strip[count:])
+        return NodeTile(values, valid, pixels)
 
     def _cell_means(self, scene: Scene, cells: Window, kept: Window, with_planes: bool) -> NodeTile:
         """Each cell's mean planes and then its mean log spans, and the pixels of `kept`."""

@@ -15,11 +15,10 @@ from ..polsar.modes import Mode
 from ..polsar.signatures import log_spans, powers_of, signatures, textures_of
 from .detail import Detail, Pixels
 
-BLOCK = 4  # a piece is the part of a line in a square of this many pixels, counted from the raster's corner
-_POOLED = 2  # a piece's features are of all the pieces up to this many squares away
-_FILL_REACH = 3  # squares
+BLOCK = 8  # a piece is the part of a line in a square of this many pixels, counted from the raster's corner
+_LEFT_BY_BLUR = 2 / 3  # of the log contrast of a line two pixels wide
 _OUTLIER = 2.5  # deviations of the speckle by which a pixel may be brighter than its line
-REACH = (2 * _POOLED + _FILL_REACH) * BLOCK + ridges.REACH  # pixels
+REACH = 4 * BLOCK + ridges.REACH  # pixels: pieces are pooled with their neighbours thrice, and gaps are filled once
 
 
 class Lines(NamedTuple):
@@ -28,6 +27,11 @@ class Lines(NamedTuple):
     pieces: np.ndarray  # to which the pixels belong
     values: np.ndarray  # (p, pieces): the features
     centres: np.ndarray  # (2, pieces): the row and column in the scene of the middle of each one's square
+
+    @classmethod
+    def none(cls, size: int) -> Lines:
+        nothing = np.zeros(0, int)
+        return cls(nothing, nothing, nothing, np.zeros((size, 0), np.float32), np.zeros((2, 0), int))
 
     def inside(self, window: Window) -> Lines:
         """The pixels in a window, with rows and columns counted from its corner."""
@@ -58,45 +62,46 @@ def measured(detail: Detail, mode: Mode, patches: list[Pixels]) -> Detail:
 
 def find_lines(detail: Detail, mode: Mode, pixels: Pixels) -> Lines:
     """`pixels` are those that are `needed_for` the window of interest."""
-    brightness, least = _brightness(mode, pixels), detail.line_significance * detail.line_noise
-    places, contrasts, is_central = ridges.find_ridges(
-        brightness, max(least, detail.line_contrast * 2 / 3), pixels.valid
-    )
-    pieces, own = _Pieces(places, contrasts > 0, pixels.window.shape), brightness.take(places)
-    level, contrast = pieces.means(np.array([own, contrasts])[:, is_central], is_central)[1]
+    brightness, corner = _brightness(mode, pixels), np.array(pixels.window[:2])[:, None]
+    least = max(detail.line_significance * detail.line_noise, detail.line_contrast * _LEFT_BY_BLUR)
+    found = ridges.find_ridges(brightness, least, pixels.valid)
+    pieces = _Pieces(found, pixels.window.shape)
+    is_line = _is_long_and_thin(pieces, *(np.divmod(found.places, pixels.window.shape[1]) + corner), detail)
+    places, contrasts, is_central = found = ridges.Ridges(*(array[is_line[pieces.of_pixel]] for array in found))
+    pieces, own = _Pieces(found, pixels.window.shape), brightness.take(places)
 
     # A few stray pixels of bright ground would outweigh all those of a dark line.
+    level, contrast = pieces.means(np.array([own, contrasts])[:, is_central], is_central)[1]
     excess, speckle = own - level[pieces.of_pixel], _OUTLIER * 2**0.5 * detail.texture
     halfway = 2 * np.log((1 + np.exp(-contrast / 2)) / 2)  # in amplitude, between a dark line and its sides
     belongs, is_pure = excess <= np.maximum(halfway, speckle)[pieces.of_pixel], is_central & (excess <= speckle)
     counts, blurred, sharp = _mean_planes(pieces, places[is_pure], is_pure, pixels, detail.blur, mode)
     contrast += (log_spans(sharp, mode) - log_spans(blurred, mode)).mean(0)
 
-    rows, columns = np.add(np.divmod(places, pixels.window.shape[1]), np.array(pixels.window[:2])[:, None])
-    is_line = _is_long_and_thin(pieces, rows[belongs], columns[belongs], belongs, detail)
-    is_line &= (counts > 0) & (np.abs(contrast) > detail.line_contrast)
+    is_line = (counts >= detail.line_pixels / 2) & (np.abs(contrast) > detail.line_contrast)
     values = signatures(sharp[:, is_line], mode, np.zeros((mode.members, 1), np.float32))
     textures_of(values, mode)[:] = detail.texture  # a line is too thin to show one of its own
     kept = belongs & is_line[pieces.of_pixel]
+    place = np.divmod(places[kept], pixels.window.shape[1]) + corner
     numbers, centres = (np.cumsum(is_line) - 1)[pieces.of_pixel[kept]], np.zeros((2, values.shape[1]), int)
-    centres[:, numbers] = np.array([rows[kept], columns[kept]]) // BLOCK * BLOCK + BLOCK // 2
-    return Lines(rows[kept], columns[kept], numbers, values, centres)
+    centres[:, numbers] = place // BLOCK * BLOCK + BLOCK // 2
+    return Lines(place[0], place[1], numbers, values, centres)
 
 
 class _Pieces:
     """Groups the pixels of lines by square, with dark and bright lines apart."""
 
-    def __init__(self, places: np.ndarray, is_bright: np.ndarray, shape: tuple[int, int]) -> None:
-        (rows, columns), (down, across) = np.divmod(places, shape[1]), (length // BLOCK for length in shape)
-        keys = (is_bright * down + rows // BLOCK) * across + columns // BLOCK
+    def __init__(self, found: ridges.Ridges, shape: tuple[int, int]) -> None:
+        (rows, columns), (down, across) = np.divmod(found.places, shape[1]), (length // BLOCK for length in shape)
+        keys = ((found.contrasts > 0) * down + rows // BLOCK) * across + columns // BLOCK
         squares = np.flatnonzero(np.bincount(keys))
         piece_at = np.full(2 * down * across, len(squares))  # one past the last piece stands for none
         piece_at[squares] = np.arange(len(squares))
-        shifts = np.arange(-_POOLED, _POOLED + 1)
+        shifts = np.arange(-1, 2)
         self.of_pixel = piece_at[keys]
-        self._around = piece_at[np.add.outer(shifts * across, shifts).reshape(-1, 1) + squares]
+        self._around = piece_at.take(np.add.outer(shifts * across, shifts).reshape(-1, 1) + squares, mode="clip")
 
-    def means(self, values: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def means(self, values: np.ndarray, chosen: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
         """Over each piece and those around it: the count of the chosen pixels, and the means of their values (k, n)."""
         owners, count = self.of_pixel[chosen], self._around.shape[1] + 1
         sums = np.stack([np.bincount(owners, row, count) for row in (None, *values)], axis=1).astype(float)
@@ -104,11 +109,10 @@ class _Pieces:
         return pooled[0], pooled[1:] / np.maximum(pooled[0], 1)
 
 
-def _is_long_and_thin(
-    pieces: _Pieces, rows: np.ndarray, columns: np.ndarray, chosen: np.ndarray, detail: Detail
-) -> np.ndarray:
+def _is_long_and_thin(pieces: _Pieces, rows: np.ndarray, columns: np.ndarray, detail: Detail) -> np.ndarray:
     """Spots, corners and the clutter of a town also have contrast, but their pixels do not lie along one axis."""
-    counts, (r, c, rr, cc, rc) = pieces.means(np.array([rows, columns, rows**2, columns**2, rows * columns]), chosen)
+    moments = np.array([rows, columns, rows**2, columns**2, rows * columns])
+    counts, (r, c, rr, cc, rc) = pieces.means(moments, slice(None))
     down, across, both = rr - r * r, cc - c * c, rc - r * c
     mean, half_range = (down + across) / 2, np.hypot((down - across) / 2, both)  # of the variances along the two axes
     is_long, is_thin = mean + half_range > detail.line_length**2 / 12, mean - half_range < detail.line_width**2 / 12
@@ -138,7 +142,7 @@ def _brightness(mode: Mode, pixels: Pixels) -> np.ndarray:
     if valid.all():
         return brightness
     totals, counts = (
-        window_sums(np.pad(cell_sums(plane, BLOCK).astype(np.float32), _FILL_REACH), 2 * _FILL_REACH + 1)
+        window_sums(np.pad(cell_sums(plane, BLOCK).astype(np.float32), 1), 3)
         for plane in (brightness, valid.view(np.uint8))
     )
     rows, columns = np.divmod(np.flatnonzero(~valid), valid.shape[1])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any, Callable
 
 import numpy as np
@@ -83,5 +84,5 @@ class Model:
         """Features that are scored at every cell are too many to do without BLAS."""
         if window and self.features.step == 1:
             return in_grid_blocks(work, values, window.top, window.left)
-        results = in_wide_blocks(work, values.reshape(len(values), -1))
+        results = in_wide_blocks(work, values.reshape(len(values), prod(values.shape[1:])))
         return results.reshape(len(results), *values.shape[1:])

@@ -75,6 +75,7 @@ PARTS = {
     "detail": _part(
         Detail,
         step=int,
+        copy_tolerance=float,
         mixture_tolerance=float,
         edge_noise=float,
         line_contrast=float,
