@@ -22,8 +22,8 @@ class Compare(PolsarAlgorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Ranks all the methods, their baselines, and training on the source alone, the target alone and both "
-            "pooled, on your own data.\n"
+            "Ranks the four methods and three baselines on your own data. It also tries the chosen method with the "
+            "source alone, with the target alone, and with both pooled.\n"
             "All are scored on the same pixels, none of which they trained on: those of the reference, or else of "
             "target polygons held out in turn, which takes at least two of each class."
         )

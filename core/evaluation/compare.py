@@ -63,6 +63,8 @@ def compare(
         protocol = f"on {np.count_nonzero(folds.of_polygon >= 0)} target polygons, each held out in turn"
     else:
         raise InputError(f"{TOO_FEW[:-1]}, or give a REFERENCE.")
+    if task.target.scene.extras:  # they are weighed after any method has given its scores
+        protocol += ", without the extra rasters"
     by_method = dict([first, *sampling])
     on_thread = Feedback(is_cancelled=feedback.is_cancelled).quiet()
 
