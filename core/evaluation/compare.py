@@ -109,7 +109,8 @@ def _sample_methods(
             try:
                 log = progress.quiet() if index else progress
                 training = sample_task(task, replace(settings, method=name), threads, log)
-                shared[kind] = _Data(training, pixels and pixels.samples(training.features, threads, log.part(1, 1)))
+                test = pixels.samples(training.features, threads, log.part(1, 1)) if pixels else None
+                shared[kind] = _Data(training, test)
             except InputError as error:
                 if not index:
                     raise
