@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..feedback import Feedback
 from ..io.labels.labelled import LabelLayer
+from ..learn.blas_threads import one_blas_thread
 from ..learn.estimator import Estimator, Samples
 from ..model.methods import METHODS, Settings
 from ..parallel import map_in_order
@@ -84,8 +85,10 @@ def compare(
 
     has_both_sides = bool(len(chosen.training.source) and len(chosen.training.target))
     possible = [one for one in candidates(settings, has_both_sides) if one.method in by_method]
+    with one_blas_thread():
+        outcomes = list(map_in_order(evaluate, possible, threads, feedback.part(0.4, 1)))
     entries = []
-    for outcome, candidate in zip(map_in_order(evaluate, possible, threads, feedback.part(0.4, 1)), possible):
+    for outcome, candidate in zip(outcomes, possible):
         if isinstance(outcome, Entry):
             entries.append(outcome)
         else:
