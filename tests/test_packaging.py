@@ -8,10 +8,13 @@ import zipfile
 from configparser import ConfigParser
 from importlib.util import resolve_name
 
+import label_files
 import numpy as np
 import pytest
 import toy_scenes as toy
+from osgeo import gdal
 
+import polsar_transfer as polsar
 from tools.checkout import ROOT
 from tools.package import build_zip, copy_plugin
 
@@ -34,19 +37,22 @@ FORBIDDEN = {
 MAIN_JOB = """
 import json, sys
 sys.modules.update(qgis=None, osgeo=None)
-import polsar_transfer
-assert "scipy" not in sys.modules and polsar_transfer.__file__.startswith(sys.argv[1])
+import polsar_transfer as polsar
+assert "scipy" not in sys.modules and polsar.__file__.startswith(sys.argv[1])
 import numpy, rasterio
 
 class Layer:
     def __init__(self, path):
         self.__geo_interface__ = json.load(open(path))
 
-source, target, source_polygons, target_polygons = sys.argv[2:]
-with rasterio.open(source) as source, rasterio.open(target) as target:
-    model = polsar_transfer.train(target, Layer(target_polygons), source, Layer(source_polygons))
-    polsar_transfer.save_model(model, "model.json")
-    numpy.save("map.npy", polsar_transfer.classify_array(target, polsar_transfer.load_model("model.json")))
+source, target, source_polygons, reference = sys.argv[2:]
+polsar.save_model(polsar.train(target, "utm.gpkg", source, Layer(source_polygons)), "model.json")
+polsar.classify(target, "model.json", "map.tif", confidence="confidence.tif", scores="scores.tif")
+with rasterio.open(target) as scene:
+    numpy.save("map.npy", polsar.classify_array(scene, polsar.load_model("model.json")))
+polsar.classify(target, polsar.train(target, "utm.gpkg", source_labels="cover.tif"), "covered.tif")
+found = polsar.assess("covered.tif", reference, errors="errors.tif", report="accuracy.html")
+numpy.save("figures.npy", [found.confusion.overall, found.hectares.sum()])
 """
 
 
@@ -94,12 +100,16 @@ def test_pip_installs_a_package_that_needs_neither_qgis_nor_gdal(way, pair, tmp_
         package = f"git+{checkout.as_uri()}"
     call(*pip, "install", "--no-deps", "--no-build-isolation", "--target", tmp_path / "site", package)
     search = os.pathsep.join([str(tmp_path / "site"), os.environ.get("PYTHONPATH", "")])
-    call(
-        sys.executable,
-        "-c",
-        MAIN_JOB,
-        tmp_path / "site",
-        *pair.inputs.values(),
-        env={**os.environ, "PYTHONPATH": search},
-    )
-    assert toy.accuracy(np.load(tmp_path / "map.npy")) > 0.95
+    gdal.VectorTranslate(str(tmp_path / "utm.gpkg"), pair.inputs["TARGET_POLYGONS"], dstSRS="EPSG:32631")
+    label_files.land_cover(tmp_path / "cover.tif")
+    arguments = tmp_path / "site", pair.source, pair.target, pair.inputs["SOURCE_POLYGONS"], pair.reference
+    call(sys.executable, "-c", MAIN_JOB, *arguments, env={**os.environ, "PYTHONPATH": search})
+
+    codes = toy.read(tmp_path / "map.tif")
+    assert toy.accuracy(codes) > 0.95 and np.array_equal(codes, np.load(tmp_path / "map.npy"))
+    written = gdal.Info(str(tmp_path / "map.tif"), format="json")
+    assert written["bands"][0]["categories"][1:] == sorted(toy.NAMES) and "colorTable" in written["bands"][0]
+    assert written["geoTransform"] == pytest.approx(toy.AFFINE.to_gdal()) and (tmp_path / "map.qml").exists()
+    with_osgeo = polsar.assess(tmp_path / "covered.tif", pair.reference)
+    expected = np.mean(toy.read(tmp_path / "covered.tif") == label_files.CODES[toy.TRUTH])
+    assert expected > 0.95 and np.load(tmp_path / "figures.npy") == pytest.approx([expected, with_osgeo.hectares.sum()])
