@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,9 +74,31 @@ def simulated(size: int, index: int = 0, single_look: bool = False) -> dict[str,
         else:
             write_coherency(raster, scene, grid, QUIET)
         squares, _ = squares_in(scene.cover(), grid, (30, 3)[index], 9, np.random.default_rng(0), QUIET)
-        numbers = [[cover[0] for cover in COVERS].index(name) + 1 for name in squares.values]
-        write_layer(polygons, Polygons("", squares.geometries, numbers), grid)
+        write_layer(polygons, _numbered(squares), grid)
     return {f"{role}_RASTER": raster, f"{role}_POLYGONS": polygons}
+
+
+def stack(dates: int, size: int = 300) -> tuple[Path, Path]:
+    """A stack of T3 dates in which the crops change halfway, and five polygons of each of its classes."""
+    raster = FOLDER / f"{size}-stack-{dates}.tif"
+    polygons, grid = raster.with_suffix(".gpkg"), demo_grid(size)
+    if not polygons.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        land, rng, planes = SimulatedScene(size, (7, 2)), np.random.default_rng(0), []
+        for date in range(dates):
+            scene = replace(land, later=date >= dates / 2)
+            speckle = rng.gamma(8, 1 / 8, (size, size))  # the simulator gives every date the same
+            planes.append(np.hstack([strip for _, strip in scene.coherency()]) * speckle)
+        names = [f"{band}_date{date + 1}" for date in range(dates) for band in T3_BANDS]
+        with GeoTiffWriter(raster, grid, names, np.float32, COMPRESS="NONE") as writer:
+            writer.write(grid.window, np.vstack(planes))
+        write_layer(polygons, _numbered(squares_in(land.cover(), grid, 5, 9, rng, QUIET)[0]), grid)
+    return raster, polygons
+
+
+def _numbered(squares: Polygons) -> Polygons:
+    numbers = [[cover[0] for cover in COVERS].index(name) + 1 for name in squares.values]
+    return Polygons("", squares.geometries, numbers)
 
 
 def repeated(raster: Path, down: int, across: int) -> Path:

@@ -136,8 +136,11 @@ def write_map(
     grid, classes = scene.grid.cropped(area.window), model.classes
     with ExitStack() as files:
         writers: list[Any] = [files.enter_context(class_raster_writer(output, grid, classes))]
-        for path, names in ((confidence, ["confidence"]), (scores, [entry.name for entry in classes])):
-            writers.append(path and files.enter_context(raster_writer(path, grid, names, np.float32, np.nan)))
+        # Scores are mostly runs of zeros, which PackBits shortens three times as fast as DEFLATE.
+        class_names = [entry.name for entry in classes]
+        for path, names, packing in ((confidence, ["confidence"], "DEFLATE"), (scores, class_names, "PACKBITS")):
+            writer = path and raster_writer(path, grid, names, np.float32, np.nan, COMPRESS=packing)
+            writers.append(writer and files.enter_context(writer))
         for window, tile in files.enter_context(closing(mapper.tiles(area, threads, feedback))):
             for writer, values in zip(writers, tile):
                 if writer and values is not None:

@@ -22,6 +22,7 @@ from .nodes import PERIOD, scored_sparsely
 # For the rows (R,) and columns (C,) in the scene of a grid of pixels: positive factors (classes, R, C) on the
 # probabilities there, or None if it knows nothing of them.
 Prior = Callable[[np.ndarray, np.ndarray], Optional[np.ndarray]]
+_NEGLIGIBLE = 0.001  # lower scores are given as 0, which makes their file several times smaller and quicker to write
 
 
 def period_and_reach(model: Model, smoothing: int | None) -> tuple[int, int]:
@@ -75,7 +76,8 @@ class PixelProbabilities:
         scores = np.empty((len(self._chances), *familiar.shape), np.float32)
         for plane, of_pieces, out in zip(self._chances, self._line_chances, scores):
             self._feedback.check()
-            np.multiply(self._with_lines(self._between.of(plane), of_pieces), familiar, out=out)
+            chances = self._with_lines(self._between.of(plane), of_pieces)
+            np.multiply(chances * (chances >= _NEGLIGIBLE), familiar, out=out)
         return numbers, confidence, scores
 
     def _score_nodes(self, scene: Scene, wanted: Window, smoothing: int | None, prior: Prior | None) -> Pixels:
