@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .adaptation.adapt import guessed_within
 from .estimator import Samples
-from .students import StudentClasses
+from .students import StudentClasses, scatter
 
 _GUESS_WORTH = 20  # held-out groups
 _STRANGE = 40  # the squared distance per dimension at which confidence is halved
@@ -46,7 +45,8 @@ class Familiarity:
 
     @classmethod
     def fit(cls, samples: Samples, resolution: float) -> Familiarity:
-        return cls(StudentClasses.fit(samples, np.ones(len(samples)), guessed_within(samples.x, resolution)))
+        floor = 0.05 * scatter(samples.x) + resolution**2 * np.eye(samples.x.shape[1])
+        return cls(StudentClasses.fit(samples, samples.evidence, floor))
 
     def of_blocks(self, blocks: np.ndarray) -> np.ndarray:
         """As (b, 1, n), for features (b, p, n)."""

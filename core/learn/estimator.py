@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from ..errors import InputError
 from ..feedback import DEFAULT_FEEDBACK, Feedback
 from .findings import Findings
+from .kernels import evenly_by_weight
 from .predictor import Predictor
 
 Self = TypeVar("Self", bound="Estimator")
@@ -19,48 +20,82 @@ Self = TypeVar("Self", bound="Estimator")
 
 @dataclass(frozen=True)
 class Samples:
-    """Labelled samples: features x (n, p), class numbers y (n,), and groups (n,) of dependent samples."""
+    """Labelled samples: features x (n, p), class numbers y (n,), and groups (n,) of dependent samples.
+
+    `evidence` (n,) is the part of an independent observation that each sample is. By default a group adds up to one.
+    """
 
     x: np.ndarray
     y: np.ndarray
     groups: np.ndarray
+    evidence: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def __post_init__(self) -> None:
+        if len(self.y) and not len(self.evidence):
+            pairs = self.groups * (self.y.max() + 1) + self.y
+            _, members, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
+            object.__setattr__(self, "evidence", 1 / sizes[members])
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Samples:
-        return Samples(self.x[rows], self.y[rows], self.groups[rows])
+        return Samples(self.x[rows], self.y[rows], self.groups[rows], self.evidence[rows])
 
     @property
     def classes(self) -> np.ndarray:
         return np.unique(self.y)
 
     @classmethod
-    def joined(cls, parts: list[Samples]) -> Samples:
-        return cls(*(np.concatenate(arrays) for arrays in zip(*((p.x, p.y, p.groups) for p in parts))))
+    def joined(cls, parts: Sequence[Samples]) -> Samples:
+        return cls(*(np.concatenate(arrays) for arrays in zip(*((p.x, p.y, p.groups, p.evidence) for p in parts))))
 
     def balanced_weights(self, weights: np.ndarray | None = None) -> np.ndarray:
         """Weights that sum to one, with an equal share for each class. Within a class they follow `weights`."""
         weights = np.ones(len(self)) if weights is None else weights
         return weights / (np.bincount(self.y, weights)[self.y] * len(self.classes))
 
-    def group_counts(self) -> np.ndarray:
-        """How many groups each of `classes` has."""
-        return np.array([len(np.unique(self.groups[self.y == number])) for number in self.classes])
+    def observations(self) -> np.ndarray:
+        """The evidence for each of `classes`."""
+        return np.bincount(self.y, self.evidence)[self.classes]
 
     def means(self) -> np.ndarray:
         """One row for each of `classes`."""
-        return np.array([self.x[self.y == number].mean(0) for number in self.classes])
+        shares = (self.y == self.classes[:, None]) * self.evidence
+        return shares @ self.x / shares.sum(1, keepdims=True)
+
+    def thinned(self, per_class: int) -> Samples:
+        """At most so many samples of each class, taken evenly by their evidence, which each class keeps whole."""
+        evidence = self.evidence.copy()
+        for number in self.classes:
+            if len(rows := np.flatnonzero(self.y == number)) > per_class:
+                total = evidence[rows].sum()
+                picks = np.bincount(evenly_by_weight(evidence[rows] / total, per_class), minlength=len(rows))
+                evidence[rows] = picks * total / per_class
+        return replace(self, evidence=evidence)[evidence > 0]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A further source of labelled samples, which is weighed by its own evidence."""
+
+    name: str
+    samples: Samples
+    # Set only if these are target samples that the first source labels because it covers the same ground. It is the
+    # chance that the ground is the same, as far as can be told without the target's labels.
+    same_ground: float | None = None
 
 
 @dataclass(frozen=True)
 class FitInput:
-    """Either domain may be empty. Classes from `class_count` up are the source's only, and are never predicted."""
+    """Either side may be empty. Classes from `class_count` up are the sources' only, and are never predicted."""
 
     source: Samples
     target: Samples
     unlabelled: np.ndarray  # (u, p) from the target; u may be 0
     class_count: int
+    more_sources: Sequence[Source] = ()
+    memo: dict[Any, Any] = field(default_factory=dict)  # shared by fits that differ only in the target's labels
 
 
 class Estimator(ABC):
@@ -85,12 +120,16 @@ class Estimator(ABC):
         groups: np.ndarray | None = None,
         unlabelled: np.ndarray | None = None,
         classes: str | None = None,
+        evidence: np.ndarray | None = None,
+        more_sources: Sequence[Source] = (),
+        memo: dict[Any, Any] | None = None,
         feedback: Feedback = DEFAULT_FEEDBACK,
     ) -> Self:
         """Learn from samples x (n, p) with labels y (n,).
 
         `source` (n,) is true for the source's rows. `groups` (n,) marks samples that are not independent, such as
         the pixels of one polygon. `unlabelled` (u, p) are further target samples. `classes` is as in `chosen_classes`.
+        `evidence` is as in `Samples`, and `more_sources` and `memo` are as in `FitInput`.
         """
         x, y = _checked(x, "x"), np.asarray(y)
         source = np.zeros(len(x), bool) if source is None else np.asarray(source, bool)
@@ -98,13 +137,23 @@ class Estimator(ABC):
         if not y.shape == source.shape == groups.shape == (len(x),):
             raise InputError("y, source and groups need one value for each row of x.")
         unlabelled = x[:0] if unlabelled is None else _checked(unlabelled, "unlabelled", x.shape[1])
-        self.classes_ = chosen_classes(y[source], y[~source], classes)
-        labels = np.concatenate([self.classes_, np.setdiff1d(y, self.classes_)])
+        in_sources = np.concatenate([y[source], *(more.samples.y for more in more_sources)])
+        self.classes_ = chosen_classes(in_sources, y[~source], classes)
+        labels = np.concatenate([self.classes_, np.setdiff1d(in_sources, self.classes_)])
         order = np.argsort(labels)
-        samples = Samples(x, order[np.searchsorted(labels[order], y)], np.unique(groups, return_inverse=True)[1])
+
+        def numbers(values: np.ndarray) -> np.ndarray:
+            return order[np.searchsorted(labels[order], values)]
+
+        groups = np.unique(groups, return_inverse=True)[1]
+        samples = Samples(x, numbers(y), groups, np.zeros(0) if evidence is None else evidence)
+        more_sources = [
+            replace(more, samples=replace(more.samples, y=numbers(more.samples.y))) for more in more_sources
+        ]
         self._size, self._labels = x.shape[1], labels
         self.trust_, self.diagnostics_ = float(source.any()), {}
-        data = FitInput(samples[source], samples[~source], unlabelled, len(self.classes_))
+        memo = {} if memo is None else memo
+        data = FitInput(samples[source], samples[~source], unlabelled, len(self.classes_), more_sources, memo)
         self.samples_ = samples[~source | ((samples.y < data.class_count) & ~np.isin(samples.y, data.target.y))]
         self.predictor_ = self._fit(data, feedback)
         return self

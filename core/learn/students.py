@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,15 @@ def robust_weights(distances: np.ndarray, size: int) -> np.ndarray:
     return (TAIL + size) / (TAIL + distances)
 
 
+def softmax(logs: np.ndarray, axis: int = 0) -> np.ndarray:
+    odds = np.exp(logs - logs.max(axis, keepdims=True))
+    return odds / odds.sum(axis, keepdims=True)
+
+
+def chance(log_odds: Any) -> Any:
+    return np.exp(-np.logaddexp(0, -log_odds))
+
+
 def shrunk(covariance: np.ndarray, amount: float) -> np.ndarray:
     """The covariance moved toward a sphere of its own size. It is invertible even for constant data."""
     size = len(covariance)
@@ -40,7 +50,9 @@ def scatter(x: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
 
 
 def class_scatters(samples: Samples) -> np.ndarray:
-    return np.array([scatter(samples.x[samples.y == number]) for number in samples.classes])
+    return np.array(
+        [scatter(samples.x[rows], samples.evidence[rows]) for rows in samples.y == samples.classes[:, None]]
+    )
 
 
 @dataclass(frozen=True)

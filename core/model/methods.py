@@ -8,6 +8,7 @@ from typing import Callable
 import numpy as np
 
 from ..errors import InputError
+from ..learn.adaptation.estimator import AdaptedEstimator
 from ..learn.estimator import Estimator
 from ..learn.findings import Figure
 from ..learn.fredholm import AdaptedTFMKL
@@ -49,11 +50,16 @@ class Method:
     log_odds: float  # how sure it may be of a typical training pixel, until polygons can be held out
     features: Callable[[Mode, int, bool], Features]  # of the mode, the window, and whether all is single-look
     estimator: Callable[[Features, Settings], Estimator]
+    adapts: bool = False  # whether it can weigh several sources, and use the ground that a source covers
     figures: tuple[Figure, ...] = ()  # the Processing outputs that its findings fill
 
 
 def _edge_aware(mode: Mode, window: int, single_look: bool) -> Features:
     return EdgeAwareSignatures(mode, window, np.ones(mode.planes + mode.members))
+
+
+def _adapted(kind: type[AdaptedEstimator]) -> Callable[[Features, Settings], Estimator]:
+    return lambda features, settings: kind(calibration_errors(features.mode), RESOLUTION, settings.seed, features.mode)
 
 
 def _window_matrices(mode: Mode, window: int, single_look: bool) -> Features:
@@ -69,12 +75,11 @@ METHODS = {
     "lssvm": Method(
         title="LS-SVM transfer",
         window=5,
-        unlabelled=3000,
+        unlabelled=2000,
         log_odds=6,
         features=_edge_aware,
-        estimator=lambda features, settings: TransferLSSVM(
-            calibration_errors(features.mode), RESOLUTION, settings.seed
-        ),
+        estimator=_adapted(TransferLSSVM),
+        adapts=True,
     ),
     "quadratic": Method(
         title="Quadratic LS-SVM",
@@ -88,10 +93,11 @@ METHODS = {
     "fredholm": Method(
         title="Fredholm multiple kernel learning",
         window=5,
-        unlabelled=10000,
+        unlabelled=2000,
         log_odds=6,
         features=_edge_aware,
-        estimator=lambda features, settings: AdaptedTFMKL(calibration_errors(features.mode), RESOLUTION, settings.seed),
+        estimator=_adapted(AdaptedTFMKL),
+        adapts=True,
     ),
     "wishart": Method(
         title="Wishart",

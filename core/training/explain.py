@@ -1,15 +1,19 @@
-"""What training found, in an analyst's words. The log and the report both speak through here."""
+"""What training found, in an analyst's words. The log, the report and the panel all speak through here."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..feedback import Feedback
-from ..model.model import Model
-from ..polsar.signatures import gains_in_decibels
+from ..learn.adaptation.findings import LOW_TRUST
+from ..learn.estimator import Estimator
+from ..learn.findings import Findings
 from ..wording import counted
+from .estimate import AccuracyEstimate
+from .overlap import GroundPrior
 from .sampled_task import SampledTask
 from .task import Task
 from .validation import NEIGHBOURHOOD, HeldOut
@@ -19,29 +23,67 @@ TOO_FEW = (
     f"{NEIGHBOURHOOD} pixels or more apart, so that one can test what the other teaches."
 )
 NOT_VALIDATED = "There are no target polygons, so nothing was validated: check the map before you rely on it."
+_COLLAPSED = 0.95  # the share of the scene in one class
+
+
+@dataclass(frozen=True)
+class Explanation:
+    accuracy: str  # the estimate and its interval
+    validation: str  # what held-out polygons showed, or why there were none
+    trust: str  # empty without a source
+    sentences: Sequence[str]
+    details: Sequence[str]  # for the log only
+    warnings: Sequence[str]
+
+    def log(self, feedback: Feedback) -> None:
+        for sentence in filter(None, (self.trust, *self.sentences, *self.details)):
+            feedback.info(sentence)
+        (feedback.warn if self.validation == NOT_VALIDATED else feedback.info)(self.validation)
+        feedback.info(self.accuracy)
+        for warning in self.warnings:
+            feedback.warn(warning)
 
 
 def explain_classes(task: Task, data: SampledTask, feedback: Feedback) -> None:
     feedback.info(f"The map has {counted(len(task.mapped), 'class')}: {listed(task, task.mapped)}.")
-    source, target = data.source.classes, data.target.classes
-    if not (len(source) and len(target)):
+    if not (data.has_source and len(data.target)):
         return
-    if len(alone := np.setdiff1d(task.mapped, target)):
+    if len(alone := np.setdiff1d(task.mapped, data.target.classes)):
         feedback.info(f"These classes have no target polygon, and rest on the source: {listed(task, alone)}.")
-    if not np.isin(source, task.mapped).any():
+    if not np.isin(data.source_classes, task.mapped).any():
         feedback.info(
             "The source shares no class name with the target, so it only helps to learn the target's classes."
         )
 
 
-def explain_training(model: Model, task: Task, data: SampledTask, held_out: HeldOut | None, feedback: Feedback) -> None:
-    labels = _optimised_labels(model, task, data) if "labels" in model.findings else ()
-    for sentence in (*findings(model, task, data), *labels):
-        feedback.info(sentence)
-    if len(data.target):
-        feedback.info(validation(task, held_out))
-    else:
-        feedback.warn(NOT_VALIDATED)
+def explain(
+    task: Task,
+    data: SampledTask,
+    estimator: Estimator,
+    found: Findings,
+    held_out: HeldOut | None,
+    accuracy: AccuracyEstimate,
+    chances: np.ndarray,
+    prior: GroundPrior | None,
+) -> Explanation:
+    """`chances` (classes, n) are the model's at random pixels of the target."""
+    return Explanation(
+        f"The whole map's balanced accuracy is probably about {accuracy.expected:.0%} "
+        f"(90% interval: {accuracy.low:.0%} to {accuracy.high:.0%}).",
+        validation(task, held_out) if len(data.target) else NOT_VALIDATED,
+        f"Trust in the source: {estimator.trust_:.0%} ({found.trust_meaning})." if data.has_source else "",
+        [*_ground(data, prior), *found.sentences],
+        found.details,
+        list(_warnings(task, data, estimator, chances)),
+    )
+
+
+def findings(*_: object) -> list[str]:
+    return []
+
+
+def listed(task: Task, numbers: Iterable[int]) -> str:
+    return ", ".join(task.names[number] for number in numbers)
 
 
 def validation(task: Task, held_out: HeldOut | None) -> str:
@@ -56,77 +98,31 @@ def validation(task: Task, held_out: HeldOut | None) -> str:
     )
 
 
-def findings(model: Model, task: Task, data: SampledTask) -> Iterator[str]:
-    found = model.findings
-    if len(data.source) and len(data.target):
-        yield _trust(model)
-    if "shift" in found:
-        yield from _adaptation(model, task, data)
-    if "forecast_error" in found:
-        yield f"Forecast error: {found['forecast_error']:.1%} per pixel. This is theory, not a measured accuracy."
-    if "kernel_weights" in found:
-        weights = ", ".join(f"{weight:.2f}" for weight in found["kernel_weights"])
-        yield f"Kernel weights, from the widest kernel to the narrowest: {weights}."
-        if found["mmd_before"]:
-            yield "Distance between the scenes (MMD): {mmd_before:.3f} before, {mmd_after:.3f} after.".format(**found)
-        outcome = "converged" if found["converged"] else "stopped without converging"
-        steps, (first, *_), last = len(found["objective"]) - 1, found["objective"], found["objective"][-1]
-        yield f"The search {outcome} after {counted(steps, 'step')}; its objective went from {first:.4g} to {last:.4g}."
-
-
-def source_rows(task: Task, data: SampledTask) -> np.ndarray:
-    """The source's classes in an estimator's order: those of the map come first."""
-    return np.r_[np.intersect1d(data.source.classes, task.mapped), np.setdiff1d(data.source.classes, task.mapped)]
-
-
-def named_labels(model: Model, task: Task, data: SampledTask) -> tuple[dict[str, dict[str, float]], dict[str, float]]:
-    """For each class of a quadratic model: the label that it gave to each training class, and its threshold."""
-    found = model.findings
-    names = [task.names[number] for number in np.r_[task.mapped, np.setdiff1d(data.source.classes, task.mapped)]]
-    rows = [f"{row['domain']} {names[row['class']]}" for row in found["labels"]["rows"]]
-    labels = {name: dict(zip(rows, column)) for name, column in zip(names, zip(*found["labels"]["values"]))}
-    return labels, dict(zip(names, found["thresholds"]))
-
-
-def listed(task: Task, numbers: Iterable[int]) -> str:
-    return ", ".join(task.names[number] for number in numbers)
-
-
-def _trust(model: Model) -> str:
-    if model.method == "wishart":
-        meaning = "Wishart uses the source only for classes with no target polygon"
-    elif model.method == "quadratic":
-        meaning = "its weight beside the target's own pixels"
-    elif model.trust > 0.8:
-        meaning = "the source counts in full"
-    elif model.trust > 0.2:
-        meaning = "the source agrees with the target polygons only in part, so it counts less"
+def _ground(data: SampledTask, prior: GroundPrior | None) -> Iterator[str]:
+    if data.overlap is None:
+        return
+    unchanged = prior.kept.sum(1).mean() if prior else 0
+    if unchanged < 0.1:
+        yield "The scenes overlap, but the source's map says little about the target there, so places are not compared."
     else:
-        meaning = "the source does not look like the target polygons, so it was set aside wherever they allow"
-    return f"Trust in the source: {model.trust:.0%} ({meaning})."
+        yield f"The scenes overlap, and the source's map is used there. About {unchanged:.0%} of it still holds."
 
 
-def _adaptation(model: Model, task: Task, data: SampledTask) -> Iterator[str]:
-    if model.trust <= 0.2 and len(alone := np.setdiff1d(task.mapped, data.target.classes)):
-        yield f"So doubt what rests on it ({listed(task, alone)}): draw these on the target, or set CLASSES=target."
-    mode, labels = model.features.mode, np.array(model.findings["source_labels"])
-    gains = gains_in_decibels(np.array(model.findings["shift"]), mode)
-    if labels.max() > 0.2 and np.abs(gains).max() > 0.2:
-        changes = ", ".join(f"{channel} {gain:+.1f} dB" for channel, gain in zip(mode.channels, gains))
-        yield f"The source was calibrated to the target: {changes}."
-    pairs = list(zip(source_rows(task, data), task.mapped[labels.argmax(1)], labels.max(1)))
-    if renamed := [
-        f"{task.names[own]} as {task.names[used]}" for own, used, label in pairs if own != used and label > 0.5
-    ]:
-        yield f"Some source classes look like target classes of another name, and were used so: {', '.join(renamed)}."
-    if model.trust > 0.2 and (doubted := model.findings["doubted_groups"]):
-        yield f"Set aside as probably mislabelled: {counted(doubted, 'source polygon')}."
-    if model.trust > 0.2 and (unused := [own for own, _, label in pairs if label < 0.2]):
-        yield f"These source classes match no target class, and were set aside: {listed(task, unused)}."
-
-
-def _optimised_labels(model: Model, task: Task, data: SampledTask) -> Iterator[str]:
-    labels, thresholds = named_labels(model, task, data)
-    for name, threshold in thresholds.items():
-        values = ", ".join(f"{row} {label:+.2f}" for row, label in labels[name].items())
-        yield f"Labels for {name} against the rest: {values}; threshold {threshold:.3g}."
+def _warnings(task: Task, data: SampledTask, estimator: Estimator, chances: np.ndarray) -> Iterator[str]:
+    shares = np.bincount(chances.argmax(0)) / chances.shape[1]
+    if shares.max() > _COLLAPSED:
+        name = task.names[task.mapped[shares.argmax()]]
+        yield (
+            f"Nearly all of the map ({shares.max():.0%}) is one class, {name}. If the scene is not like that, "
+            "the map is wrong: draw target polygons of the other classes."
+        )
+    samples = estimator.samples_
+    right = estimator.decision_function(samples.x).argmax(1) == samples.y
+    recalls = np.bincount(samples.y, samples.evidence * right) / np.bincount(samples.y, samples.evidence)
+    if (recalls < 0.5).any():
+        yield (
+            f"The map contradicts most of its own training labels of {listed(task, task.mapped[recalls < 0.5])}: "
+            "check those polygons, or merge classes that look alike."
+        )
+    if data.has_source and not len(data.target) and estimator.trust_ <= LOW_TRUST:
+        yield "The source fits the target badly, so the map is probably wrong: draw a target polygon of each class."

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from ..feedback import Feedback
 from ..io.survey import survey
-from ..learn.estimator import Estimator, Samples, chosen_classes
+from ..learn.estimator import Estimator, Samples, Source, chosen_classes
 from ..model.features import NOISE_PATCHES, Features
 from ..model.methods import METHODS, Settings
 from ..wording import counted
-from .sampling import read_at, sample_labels
-from .task import Side, Task
-
-_PIXELS = 4000  # drawn on each side
-_LEAST_PER_CLASS, _MOST_PER_CLASS = 100, 1000
+from .cache import TrainingCache
+from .overlap import Overlap, find_overlap
+from .sampling import SampledSide, read_at, sample_side
+from .task import Task
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,21 @@ class SampledTask:
     target_pixels: np.ndarray
     unlabelled: np.ndarray
     choice: str | None
+    more_sources: Sequence[Source] = ()
+    overlap: Overlap | None = None
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def has_source(self) -> bool:
+        return bool(len(self.source) or self.more_sources)
+
+    @property
+    def source_classes(self) -> np.ndarray:
+        return np.unique(np.concatenate([self.source.y, *(more.samples.y for more in self.more_sources)]))
 
     @property
     def classes(self) -> np.ndarray:
-        return chosen_classes(self.source.y, self.target.y, self.choice)
+        return chosen_classes(self.source_classes, self.target.y, self.choice)
 
     def both(self) -> Samples:
         source = replace(self.source, groups=self.source.groups + self.target.groups.max(initial=0) + 1)
@@ -45,40 +57,61 @@ class SampledTask:
             groups=both.groups,
             unlabelled=self.unlabelled,
             classes=self.choice,
+            evidence=both.evidence,
+            more_sources=self.more_sources,
+            memo=self.memo,
             feedback=feedback,
         )
 
     def without_source(self) -> SampledTask:
-        return replace(self, source=self.source[:0])
+        return replace(self, source=self.source[:0], more_sources=(), overlap=None)
 
     def keeping(self, target_rows: np.ndarray | slice) -> SampledTask:
         return replace(self, target=self.target[target_rows], target_pixels=self.target_pixels[target_rows])
 
 
-def sample_task(task: Task, settings: Settings, threads: int | None, feedback: Feedback) -> SampledTask:
-    method, source, target = METHODS[settings.method], task.source.scene, task.target.scene
+def sample_task(
+    task: Task, settings: Settings, threads: int | None, feedback: Feedback, cache: TrainingCache | None = None
+) -> SampledTask:
+    cache, method = cache or TrainingCache(), METHODS[settings.method]
+    source, target = task.source.scene, task.target.scene
     plain = method.features(target.mode, settings.window or method.window, source.single_look and target.single_look)
-    features = plain.adjusted(target, task.survey.patches)
-    source_features = (
-        features
-        if task.on_one_scene
-        else plain.adjusted(source, survey(source, threads, feedback, NOISE_PATCHES).patches)
-    )
+    features = cache.reuse("features", lambda: plain.adjusted(target, task.survey.patches))
 
-    def sample(role: str, side: Side, read: Features, extra: np.ndarray, progress: Feedback) -> tuple:
-        if side.labels is None:
-            nothing = Samples(np.zeros((0, read.size)), np.zeros(0, int), np.zeros(0, int))
-            return nothing, extra[:0], read_at(side.scene, read, extra, threads, progress)[0]
-        labels = side.labels
-        quota = min(max(_PIXELS // len(labels.keys), _LEAST_PER_CLASS), _MOST_PER_CLASS)
-        samples, extra_x = sample_labels(side.scene, read, labels, quota, extra, settings.seed, threads, progress)
-        feedback.info(
-            f"{role} polygons: {counted(len(labels.classes), 'polygon')} of {counted(len(labels.keys), 'class')}, "
-            f"from which {counted(len(samples.x), 'pixel')} were drawn."
+    def read_unlabelled() -> np.ndarray:
+        spots = task.survey.draw(method.unlabelled, np.random.default_rng(settings.seed))
+        return read_at(target, features, spots, threads, feedback.part(0, 0.3))[0]
+
+    def sample_source() -> SampledSide:
+        own = features
+        if not task.on_one_scene:
+            own = plain.adjusted(source, survey(source, threads, feedback, NOISE_PATCHES).patches)
+        return sample_side(task.source, own, settings.seed, threads, feedback.part(0.4, 0.7))
+
+    unlabelled = cache.reuse("unlabelled", read_unlabelled)
+    in_target = sample_side(task.target, features, settings.seed, threads, feedback.part(0.3, 0.4))
+    in_source = cache.reuse("source samples", sample_source)
+    for role, labels, side in (("Target", task.target.labels, in_target), ("Source", task.source.labels, in_source)):
+        if labels:
+            feedback.info(
+                f"{role} polygons: {counted(len(labels.classes), 'polygon')} of {counted(len(labels.keys), 'class')}, "
+                f"from which {counted(len(side.samples), 'pixel')} were drawn."
+            )
+    overlap, more_sources = None, []
+    if method.adapts:
+        overlap = cache.reuse(
+            "overlap", lambda: find_overlap(task, features, in_source, settings.seed, threads, feedback.part(0.7, 1))
         )
-        return Samples(samples.x, task.numbers(labels)[samples.polygons], samples.polygons), samples.pixels, extra_x
-
-    spots = task.survey.draw(method.unlabelled, np.random.default_rng(settings.seed))
-    in_target, pixels, unlabelled = sample("Target", task.target, features, spots, feedback.part(0, 0.5))
-    in_source, _, _ = sample("Source", task.source, source_features, spots[:0], feedback.part(0.5, 1))
-    return SampledTask(features, in_source, in_target, pixels, unlabelled, settings.classes)
+    if overlap:
+        more_sources.append(overlap.as_source(task))
+    return SampledTask(
+        features,
+        in_source.numbered(task),
+        in_target.numbered(task),
+        in_target.pixels,
+        unlabelled,
+        settings.classes,
+        more_sources,
+        overlap,
+        cache.reuse("adaptation", dict),
+    )

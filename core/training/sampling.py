@@ -1,93 +1,82 @@
-"""Draw pixels evenly over classes and polygons, and read their features from just the windows that hold them."""
+"""Read the features of scattered pixels, from just the windows that hold them."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
 
 from ..errors import InputError
 from ..feedback import Feedback
-from ..io.labels.polygons import Labels
-from ..io.labels.runs import ranges
+from ..io.labels.classes import Key
+from ..io.labels.labelled import Labels
 from ..io.rasters.window import Window
 from ..io.scene import Scene
+from ..learn.estimator import Samples
 from ..model.features import Features
 from ..parallel import map_in_order
+from .drawing import DrawnPixels, draw_for_training, draw_pixels  # noqa: F401
+from .task import Side, Task
 
+_PIXELS = 4000  # drawn on each side
+_LEAST_PER_CLASS, _MOST_PER_CLASS = 100, 1000
 _RETRY_FACTOR = 20
 _MOST_VALUES = 4_000_000  # features in one window
 _READ_COST = 128**2  # the pixels that could be read in the time that starting a read takes
 
 
 @dataclass(frozen=True)
-class DrawnPixels:
-    pixels: np.ndarray  # (n, 2) rows and columns
-    polygons: np.ndarray
-    x: np.ndarray
+class SampledSide:
+    """The classes of `samples` index `keys`, so they stay valid when the other side gains a class."""
 
-    def __getitem__(self, rows: np.ndarray) -> DrawnPixels:
-        return DrawnPixels(self.pixels[rows], self.polygons[rows], self.x[rows])
+    features: Features
+    samples: Samples
+    pixels: np.ndarray
+    keys: list[Key]
+
+    def numbered(self, task: Task) -> Samples:
+        return replace(self.samples, y=task_numbers(task, self.keys)[self.samples.y])
 
 
-def sample_labels(
-    scene: Scene,
-    features: Features,
-    labels: Labels,
-    quota: int,
-    spots: np.ndarray,
-    seed: int,
-    threads: int | None,
-    feedback: Feedback,
+def task_numbers(task: Task, keys: list[Key]) -> np.ndarray:
+    return np.array([task.keys.index(key) for key in keys], int)
+
+
+def sample_side(side: Side, features: Features, seed: int, threads: int | None, feedback: Feedback) -> SampledSide:
+    labels, nothing = side.labels, np.zeros(0, int)
+    if labels is None:
+        return SampledSide(features, Samples(np.zeros((0, features.size)), nothing, nothing), np.zeros((0, 2), int), [])
+    quota = min(max(_PIXELS // len(labels.keys), _LEAST_PER_CLASS), _MOST_PER_CLASS)
+    drawn, x = _sample_labels(side.scene, features, labels, quota, seed, threads, feedback)
+    samples = Samples(x, labels.classes[drawn.polygons], drawn.polygons, drawn.evidence)
+    return SampledSide(features, samples, drawn.pixels, labels.keys)
+
+
+def _sample_labels(
+    scene: Scene, features: Features, labels: Labels, quota: int, seed: int, threads: int | None, feedback: Feedback
 ) -> tuple[DrawnPixels, np.ndarray]:
-    """Up to `quota` valid pixels of each class, and the features of the pixels `spots`, read in the same pass."""
+    """Up to `quota` valid pixels of each class, and their features."""
     rng, everything = np.random.default_rng(seed), np.arange(len(labels.keys))
-    pixels, polygons = draw_pixels(labels, everything, quota, rng)
-    x, valid = read_at(scene, features, np.vstack([pixels, spots]), threads, feedback)
-    x, at_spots, valid = x[: len(pixels)], x[len(pixels) :], valid[: len(pixels)]
-    drawn, kept = (np.bincount(labels.classes[polygons], weights) for weights in (None, valid))
-    mostly_fill = np.flatnonzero((drawn == quota) & (kept < quota / 2))
-    parts = [DrawnPixels(pixels, polygons, x)[valid & ~np.isin(labels.classes[polygons], mostly_fill)]]
+    drawn = draw_for_training(labels, everything, quota, rng)
+    x, valid = read_at(scene, features, drawn.pixels, threads, feedback)
+    classes = labels.classes[drawn.polygons]
+    areas = np.bincount(labels.classes[labels.runs.owners], labels.runs.lengths)
+    mostly_fill = np.flatnonzero((areas > quota) & (np.bincount(classes, valid) < np.bincount(classes) / 2))
+    kept = valid & ~np.isin(classes, mostly_fill)
+    parts = [(drawn[kept], x[kept])]
     for number in mostly_fill:
-        pixels, polygons = draw_pixels(labels, np.array([number]), quota * _RETRY_FACTOR, rng)
-        x, valid = read_at(scene, features, pixels, threads, feedback.part(1, 1))
-        parts.append(DrawnPixels(pixels, polygons, x)[rng.permutation(np.flatnonzero(valid))[:quota]])
-    samples = DrawnPixels(*(np.concatenate(arrays) for arrays in zip(*((p.pixels, p.polygons, p.x) for p in parts))))
-    for number in np.setdiff1d(everything, labels.classes[samples.polygons]):
+        drawn = draw_for_training(labels, np.array([number]), quota * _RETRY_FACTOR, rng)
+        x, valid = read_at(scene, features, drawn.pixels, threads, feedback.part(1, 1))
+        kept = rng.permutation(np.flatnonzero(valid))[:quota]
+        parts.append((replace(drawn[kept], evidence=drawn.evidence[kept] * valid.sum() / max(len(kept), 1)), x[kept]))
+    drawn = DrawnPixels(*map(np.concatenate, zip(*((part.pixels, part.polygons, part.evidence) for part, _ in parts))))
+    for number in np.setdiff1d(everything, labels.classes[drawn.polygons]):
         raise InputError(
             f"The class '{labels.styles[labels.keys[number]].name}' lies wholly on nodata in {scene.name}: "
             "move its polygons onto valid pixels, or remove them."
         )
-    return samples, at_spots
-
-
-def draw_pixels(
-    labels: Labels, classes: np.ndarray, quota: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and columns (n, 2) of up to `quota` pixels of each class, and their polygons."""
-    runs = labels.runs[np.argsort(labels.runs.owners, kind="stable")]
-    areas = np.bincount(runs.owners, runs.lengths).astype(np.int64)
-    shares = np.zeros_like(areas)
-    for number in classes:
-        shares[labels.classes == number] = _even_shares(areas[labels.classes == number], quota, rng)
-    # Each polygon's pixels are cut into as many stretches as it has draws, with one draw in each.
-    polygons, turns = ranges(np.zeros_like(shares), shares)
-    lows, highs = (areas[polygons] * turn // shares[polygons] for turn in (turns, turns + 1))
-    places = (np.cumsum(areas) - areas)[polygons] + rng.integers(lows, highs)
-    ends = np.cumsum(runs.lengths)
-    drawn_runs = np.searchsorted(ends, places, "right")
-    return np.column_stack(np.divmod(runs.stops[drawn_runs] - (ends[drawn_runs] - places), runs.width)), polygons
-
-
-def _even_shares(areas: np.ndarray, quota: int, rng: np.random.Generator) -> np.ndarray:
-    """Equal shares, except that what a small polygon cannot supply goes to the others."""
-    shares = np.zeros_like(areas)
-    while (left := quota - shares.sum()) and len(unfilled := np.flatnonzero(shares < areas)):
-        if left < len(unfilled):
-            unfilled = rng.choice(unfilled, left, replace=False)
-        shares[unfilled] = np.minimum(shares[unfilled] + left // len(unfilled), areas[unfilled])
-    return shares
+    return drawn, np.concatenate([x for _, x in parts])
 
 
 def read_at(

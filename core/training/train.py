@@ -1,4 +1,4 @@
-"""From scenes and polygons to a model."""
+"""From scenes and labels to a model."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..feedback import DEFAULT_FEEDBACK, Feedback
+from ..learn.adaptation.estimator import AdaptedEstimator
 from ..learn.confidence import Familiarity, fitted_sharpness, guessed_sharpness
 from ..learn.drift import Sketch
 from ..learn.estimator import Estimator
@@ -14,15 +15,22 @@ from ..learn.findings import Findings
 from ..model.methods import METHODS, Settings
 from ..model.model import Model
 from ..polsar.signatures import RESOLUTION
-from .explain import explain_classes, explain_training
+from .cache import TrainingCache
+from .estimate import AccuracyEstimate, estimate_accuracy
+from .explain import Explanation, explain, explain_classes
+from .extras import add_extras
+from .overlap import GroundPrior
 from .sampled_task import SampledTask, sample_task
+from .sampling import read_at, task_numbers
 from .task import Inputs, Task, pose_task
 from .validation import Fit, Folds, HeldOut, cross_validate, make_folds
+
+_CHECKED_PIXELS = 500
 
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """A model, with what a report needs to judge it."""
+    """A model, with what a report needs to judge it. The map of the target also needs `prior`."""
 
     model: Model
     task: Task
@@ -31,6 +39,9 @@ class TrainingResult:
     folds: Folds
     held_out: HeldOut | None
     findings: Findings
+    accuracy: AccuracyEstimate
+    prior: GroundPrior | None
+    explanation: Explanation
 
 
 def fitter(settings: Settings) -> Fit:
@@ -41,32 +52,70 @@ def fitter(settings: Settings) -> Fit:
 
 
 def train(
-    inputs: Inputs, settings: Settings, threads: int | None = None, feedback: Feedback = DEFAULT_FEEDBACK
+    inputs: Inputs,
+    settings: Settings,
+    threads: int | None = None,
+    feedback: Feedback = DEFAULT_FEEDBACK,
+    cache: TrainingCache | None = None,
 ) -> TrainingResult:
+    cache = cache or TrainingCache()
     task = pose_task(inputs, settings.classes, threads, feedback.part(0, 0.1))
-    data = sample_task(task, settings, threads, feedback.part(0.1, 0.5))
-    explain_classes(task, data, feedback)
+    data = sample_task(task, settings, threads, feedback.part(0.1, 0.5), cache)
     estimator = fitter(settings)(data, feedback.part(0.5, 0.7))
+    kept = np.isin(task.mapped, estimator.classes_)
+    task = replace(task, mapped=task.mapped[kept], legend=[entry for entry, keep in zip(task.legend, kept) if keep])
+    explain_classes(task, data, feedback)
     folds = make_folds(task, data)
     held_out = cross_validate(task, data, folds, fitter(settings), feedback.part(0.7, 1))
+    held_out = held_out and held_out.among(task.mapped)
 
     samples = estimator.samples_
-    sharpness = guessed_sharpness(estimator.decision_function(samples.x), METHODS[settings.method].log_odds)
-    if held_out:
-        truth, polygons = np.searchsorted(held_out.classes, held_out.truth), len(np.unique(held_out.polygons))
-        sharpness = fitted_sharpness(sharpness, held_out.scores, truth, held_out.weights, polygons)
     signatures = replace(samples, x=data.features.signatures(samples.x.T).T.astype(float))
     model = Model(
         settings.method,
         data.features,
         task.legend,
         estimator.predictor_,
-        sharpness,
+        _sharpness(estimator, settings, held_out),
         Familiarity.fit(signatures, RESOLUTION),
-        Sketch.of(task.survey.signatures),
+        cache.reuse("sketch", lambda: Sketch.of(task.survey.signatures)),
         estimator.trust_,
         estimator.diagnostics_,
     )
-    explain_training(model, task, data, held_out, feedback)
+    anywhere = _anywhere(task, data, threads, feedback)
+    chances = model.probabilities(anywhere.T.astype(np.float32), None, feedback)
+    model, held_out = add_extras(model, held_out, task, folds, threads, feedback.part(1, 1))
+    accuracy = estimate_accuracy(chances, held_out, data.target.evidence.sum())
+    findings, prior = estimator.describe(task.names), _ground_prior(task, data, estimator)
+    explanation = explain(task, data, estimator, findings, held_out, accuracy, chances, prior)
+    explanation.log(feedback)
     feedback.advance(1)
-    return TrainingResult(model, task, data, settings, folds, held_out, estimator.describe(task.names))
+    return TrainingResult(model, task, data, settings, folds, held_out, findings, accuracy, prior, explanation)
+
+
+def _sharpness(estimator: Estimator, settings: Settings, held_out: HeldOut | None) -> float:
+    guess = guessed_sharpness(estimator.decision_function(estimator.samples_.x), METHODS[settings.method].log_odds)
+    if held_out is None:
+        return guess
+    truth, polygons = np.searchsorted(held_out.classes, held_out.truth), len(np.unique(held_out.polygons))
+    return fitted_sharpness(guess, held_out.scores, truth, held_out.weights, polygons)
+
+
+def _anywhere(task: Task, data: SampledTask, threads: int | None, feedback: Feedback) -> np.ndarray:
+    """The features of random pixels of the target."""
+    if len(data.unlabelled):
+        return data.unlabelled
+    pixels = task.survey.draw(_CHECKED_PIXELS, np.random.default_rng(0))
+    return read_at(task.target.scene, data.features, pixels, threads, feedback.part(1, 1))[0]
+
+
+def _ground_prior(task: Task, data: SampledTask, estimator: Estimator) -> GroundPrior | None:
+    if data.overlap is None or not isinstance(estimator, AdaptedEstimator):
+        return None
+    adapted, ground = estimator.adaptation_, data.overlap.ground
+    offer = next(offer for offer in adapted.offers if offer.on_same_ground)
+    # The estimator numbers the map's classes first, and then those that only a source has.
+    order = np.r_[data.classes, np.setdiff1d(data.source_classes, data.classes)][offer.source.samples.classes]
+    is_row = task_numbers(task, data.overlap.source_map.labels.keys)[:, None] == order
+    kept = offer.trust * ground.unchanged[:, None] * (is_row @ offer.labels[:, adapted.kept])
+    return GroundPrior(data.overlap, kept) if offer.trust > 0.01 else None

@@ -15,6 +15,7 @@ from .task import Task
 
 FOLDS = 3
 NEIGHBOURHOOD = 64  # pixels; polygons of one class that are this close probably share a field
+_LONGEST_CHAIN = 4 * NEIGHBOURHOOD
 
 Fit = Callable[[SampledTask, Feedback], Estimator]
 
@@ -50,6 +51,10 @@ class HeldOut:
         counts = np.bincount(self.truth)
         return 1 / (counts[self.truth] * np.count_nonzero(counts))
 
+    def among(self, classes: np.ndarray) -> HeldOut:
+        columns = np.isin(self.classes, classes)
+        return HeldOut(self.truth, self.polygons, self.scores[:, columns], self.classes[columns])
+
     def gain_over(self, other: HeldOut) -> tuple[float, float]:
         """The gain in balanced accuracy on the same samples, and its standard error over the polygons."""
         gains = (self.predicted == self.truth).astype(float) - (other.predicted == other.truth)
@@ -77,9 +82,9 @@ def make_folds(task: Task, data: SampledTask) -> Folds:
 
 
 def testable_rows(task: Task, data: SampledTask) -> np.ndarray:
-    """The target samples that are not also source samples."""
+    """The target samples that lie in no source polygon. A source's label raster covers them all, and is let pass."""
     source = task.source.labels
-    if source is None or not task.on_one_scene:
+    if source is None or not task.on_one_scene or (source.ids < 0).all():
         return np.ones(len(data.target), bool)
     return ~source.runs.contains(data.target_pixels @ (source.runs.width, 1))
 
@@ -95,15 +100,22 @@ def cross_validate(task: Task, data: SampledTask, folds: Folds, fit: Fit, feedba
         except InputError:  # what the fold leaves is too little for this method
             return None
         order.append(np.flatnonzero(testable & (fold_of == fold)))
-        scores.append(estimator.decision_function(data.target.x[order[-1]]))
+        # A fold may find that a source's class is only another name, and leave it out.
+        found = estimator.decision_function(data.target.x[order[-1]])
+        scores.append(np.repeat(found.min(1, keepdims=True) - 1, len(data.classes), 1))
+        scores[-1][:, np.searchsorted(data.classes, estimator.classes_)] = found
     tested = data.target[np.concatenate(order)]
-    return HeldOut(tested.y, tested.groups, np.concatenate(scores), estimator.classes_)
+    return HeldOut(tested.y, tested.groups, np.concatenate(scores), data.classes)
 
 
 def _blocks(centres: np.ndarray) -> np.ndarray:
-    """Number the neighbourhoods of points: each first one not yet taken takes all that are near it."""
-    blocks, count = np.full(len(centres), -1), 0
-    while (free := blocks < 0).any():
-        blocks[free & (np.abs(centres - centres[free.argmax()]).max(1) < NEIGHBOURHOOD)] = count
-        count += 1
-    return blocks
+    """Number the chains of near neighbours. One that is too long to be a field is cut into squares."""
+    near = np.abs(centres[:, None] - centres).max(2) < NEIGHBOURHOOD
+    keys = np.full((len(centres), 3), -1)
+    while (free := keys[:, 0] < 0).any():
+        chain = reached = near[free.argmax()]
+        while reached.any():
+            reached = near[reached].any(0) & ~chain
+            chain = chain | reached
+        keys[chain, 0], keys[chain, 1:] = free.argmax(), (centres[chain] - centres[chain].min(0)) // _LONGEST_CHAIN
+    return np.unique(keys, axis=0, return_inverse=True)[1].ravel()

@@ -1,152 +1,173 @@
-"""Move the source onto the target, relabel and weight it, and find the metric in which to compare samples."""
+"""Turn the sources, the target's labels and its unlabelled samples into one weighted training set."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from ..estimator import FitInput, Samples
-from ..students import class_scatters, scatter, shrunk, whitener
-from .distortion import amounts_without_labels, distorted, plain_shifts
-from .matching import Matching, match_classes
-from .vetting import soundness
+from ...feedback import Feedback
+from ..estimator import FitInput, Samples, Source
+from ..students import StudentClasses, whitener
+from .offers import Offer, make_offer, prepare_source, vetted
+from .self_labelling import self_labelled
+from .space import Space
 
-_BEARABLE_NOISE = 0.3  # the share of wrong source labels at which the trust is halved
-_EVEN_GROUPS = 20  # classes weigh as their target groups plus this, so equally until they have many
-_SOURCE_WORTH = 1.5  # target groups that a fully trusted source class is worth
-_PRIOR_WORTH = 6  # groups that the guess at the within-class covariance is worth
-_SCENE_SHARE = 0.05  # that guess, as a share of the whole target's covariance
-_LEAST_LABEL = 0.05
+_LEAST_LABEL = 0.02
+_LEAST_WORTH, _MOST_WORTH = 0.3, 10  # observations that a source class counts for in the shape of its target class
+_CARRY = 2
+_PLENTY = 20  # observations per class at which the target needs only half the help
+_VETTED_FROM = 10  # observations per class; with fewer, a polygon unlike the others is more likely a correction
 
 
 @dataclass(frozen=True)
 class Adaptation:
-    """All samples are centred and whitened: a row x becomes `white @ (x - centre)`."""
+    """All samples are centred and whitened: a row x becomes `white @ (x - space.centre)`."""
 
-    centre: np.ndarray
+    space: Space
     white: np.ndarray
-    samples: Samples  # a source sample appears once for each class that it stands for
-    weights: np.ndarray  # they sum to one, and each class has its share
+    kept: np.ndarray  # the classes that stay in the map, which the samples number from 0
+    samples: Samples  # their evidence sums to one, and each class has its share of it
     is_source: np.ndarray
+    is_guess: np.ndarray  # an unlabelled sample, with the class that it probably has
+    clouds: StudentClasses
     unlabelled: np.ndarray
-    trust: float
-    findings: dict[str, Any]
+    scarcity: float  # near one while the target has few labels, and near zero once they can speak for themselves
+    support: np.ndarray  # the observations behind each class
+    offers: Sequence[Offer]
+    aliases: dict[int, int]  # each class that left the map, and the target's class that it is another name for
+
+    @property
+    def trust(self) -> float:
+        return max((offer.trust for offer in self.offers), default=0.0)
+
+    @property
+    def has_target_labels(self) -> bool:
+        return not (self.is_source | self.is_guess).all()
+
+    def strangeness(self, x: np.ndarray) -> np.ndarray:
+        """The squared distance per dimension from each row of features to the nearest class."""
+        return self.clouds.distances((x - self.space.centre) @ self.white.T).min(0) / len(self.white)
 
     def in_feature_space(self) -> Samples:
-        return replace(self.samples, x=self.samples.x @ np.linalg.inv(self.white).T + self.centre)
+        """The labelled samples, with the sources' where they are expected in the target."""
+        labelled = self.samples[~self.is_guess]
+        return replace(labelled, x=labelled.x @ np.linalg.pinv(self.white).T + self.space.centre)
 
 
-def guessed_within(everything: np.ndarray, resolution: float | None) -> np.ndarray:
-    """How a class may vary, before any label is seen: a little in all directions, and more as the scene does."""
-    whole = scatter(everything)
-    if resolution is None:
-        return _SCENE_SHARE * (whole + shrunk(whole, 1))
-    return _SCENE_SHARE * whole + resolution**2 * np.eye(len(whole))
+def adapt(data: FitInput, generators: np.ndarray | None, resolution: float | None, feedback: Feedback) -> Adaptation:
+    sources = [*([Source("the source", data.source)] if len(data.source) else []), *data.more_sources]
+    # Without unlabelled samples the space follows the target's labels, so nothing can be reused.
+    memo = data.memo if len(data.unlabelled) and sources else {}
+    key = tuple((source.name, source.samples.y.tobytes()) for source in sources)
+    if key not in memo:
+        labelled = [source.samples for source in sources] or [data.target]
+        space = Space.of(_scene_samples(data, sources), labelled, resolution)
+        points = space.points(data.unlabelled)
+        memo[key] = space, points, [prepare_source(source, space, points, generators, feedback) for source in sources]
+    space, unlabelled, prepared = memo[key]
 
+    count, target = data.class_count, space.samples(data.target)
+    if len(target) and np.median(target.observations()) >= _VETTED_FROM:
+        target = vetted(target, space)[0]
+    observations = np.bincount(target.y, target.evidence, count)
+    offers = _weighed([make_offer(source, target, space, count) for source in prepared])
+    feedback.check()
+    lent, aliases = _lent_samples(offers, target, count)
+    samples = Samples.joined([target, *lent])
+    kept = samples.classes
+    samples = replace(samples, y=np.searchsorted(kept, samples.y))
 
-def adapt(data: FitInput, generators: np.ndarray | None, resolution: float | None) -> Adaptation:
-    target, count = data.target, data.class_count
-    everything = _target_cloud(data)
-    guess = guessed_within(everything, resolution)
-    groups = np.zeros(count)
-    groups[target.classes] = target.group_counts()
-    target_share = groups / (groups + _SOURCE_WORTH)
-    parts = [(target, target.balanced_weights() * len(target.classes) * target_share[target.y])]
-    within, trust, findings = _within(target, guess), 0.0, {}
-
-    if len(data.source):
-        generators = plain_shifts(everything) if generators is None else generators
-        # Classes that only the source knows keep their names, and must be used however little it is trusted.
-        numbers = data.source.classes
-        alone = (numbers < count) & ~np.isin(numbers, target.classes)
-        source, kept, trust = data.source, np.ones(len(data.source), bool), 1.0
-        labels = np.zeros((len(numbers), count))
-        labels[alone, numbers[alone]] = 1
-        moves = np.zeros((*labels.shape, len(guess)))
-        if alone.any() and len(data.unlabelled):
-            source = distorted(source, generators, amounts_without_labels(source, data.unlabelled, generators))
-        if len(target) and not alone.all():
-            rows = np.isin(source.y, numbers[~alone])
-            matching, kept[rows] = _vetted_matching(source[rows], target, everything, generators, guess, within)
-            pairs = np.ix_(np.isin(numbers, source.y[rows & kept]), target.classes)
-            trust, labels[pairs], moves[pairs] = matching.trust, matching.labels, matching.moves
-            source = distorted(source, generators, matching.amounts)
-        findings = {
-            "source_labels": labels.tolist(),
-            "shift": (source.x - data.source.x).mean(0).tolist(),
-            "doubted_groups": len(np.unique(source.groups[~kept])),
-        }
-        source = source[kept]
-        for row, number in np.argwhere(labels > _LEAST_LABEL):
-            members = source[source.y == numbers[row]]
-            weight = labels[row, number] * (1 - target_share[number]) / len(members)
-            moved = Samples(members.x + moves[row, number], np.full(len(members), number), members.groups)
-            parts.append((moved, np.full(len(members), weight)))
-        reliance = max(trust * (trust > _LEAST_LABEL), alone.sum() / count)
-        within = reliance * _source_within(source, guess) + (1 - reliance) * within
-
-    samples = Samples.joined([part for part, _ in parts])
-    centre, white = everything.mean(0), whitener(within)
-    shares = (groups + _EVEN_GROUPS) / (groups + _EVEN_GROUPS).sum()
+    white = whitener(_within(offers, space.within(target), np.mean(observations[kept] == 0)))
+    samples, unlabelled = replace(samples, x=samples.x @ white.T), unlabelled @ white.T
+    scarcity = _PLENTY / (_PLENTY + observations[kept].mean())
+    credit = np.where(observations > 0, 1, _credit(offers, count) if len(target) else 1)[kept]
+    everything, clouds = self_labelled(samples, unlabelled, scarcity, credit)
+    rows = np.arange(len(everything))
+    shares = (observations[kept] + _PLENTY) / (observations[kept] + _PLENTY).sum()
     return Adaptation(
-        centre,
-        white,
-        replace(samples, x=(samples.x - centre) @ white.T),
-        samples.balanced_weights(np.concatenate([weights for _, weights in parts])) * count * shares[samples.y],
-        np.arange(len(samples)) >= len(target),
-        (data.unlabelled - centre) @ white.T,
-        trust,
-        findings,
+        space,
+        white @ space.axes,
+        kept,
+        replace(
+            everything, evidence=everything.balanced_weights(everything.evidence) * len(kept) * shares[everything.y]
+        ),
+        (rows >= len(target)) & (rows < len(samples)),
+        rows >= len(samples),
+        clouds,
+        unlabelled,
+        scarcity,
+        observations[kept] + sum(offer.worth @ offer.labels * offer.weight for offer in offers)[kept]
+        if offers
+        else observations[kept],
+        offers,
+        aliases,
     )
 
 
-def _target_cloud(data: FitInput) -> np.ndarray:
-    """Samples that show how the whole target spreads. A few labelled ones cannot, so the source lends its shape."""
-    source, target = data.source.x, data.target.x
-    if len(data.unlabelled) or not len(source):
-        return np.vstack([data.unlabelled, target])
+def _scene_samples(data: FitInput, sources: Sequence[Source]) -> np.ndarray:
+    """Samples that show how the whole target spreads. A few labelled ones cannot, so a source lends its shape."""
+    target = data.target.x
+    if len(data.unlabelled):
+        return data.unlabelled
+    if not sources:
+        return target
+    source = sources[0].samples.x
     return np.vstack([source - source.mean(0) + target.mean(0), target]) if len(target) else source
 
 
-def _vetted_matching(
-    source: Samples,
-    target: Samples,
-    everything: np.ndarray,
-    generators: np.ndarray,
-    guess: np.ndarray,
-    within: np.ndarray,
-) -> tuple[Matching, np.ndarray]:
-    """Match the classes, drop the source groups that then seem mislabelled, and match again. Also gives those kept."""
-
-    def match(samples: Samples) -> Matching:
-        return match_classes(samples, target, everything, generators, _source_within(samples, guess))
-
-    matching, kept = match(source), np.ones(len(source), bool)
-    rows = np.searchsorted(source.classes, source.y)
-    paired = matching.labels.max(1)[rows] > _LEAST_LABEL
-    if not paired.any():
-        return matching, kept
-    columns, white = matching.labels.argmax(1)[rows], whitener(within)
-    moved = distorted(source, generators, matching.amounts).x + matching.moves[rows, columns]
-    relabelled = Samples(moved @ white.T, target.classes[columns], source.groups)[paired]
-    sound, noise = soundness(relabelled, replace(target, x=target.x @ white.T))
-    kept[paired] = sound >= min(0.5, sound.max())
-    matching = matching if kept.all() else match(source[kept])
-    # What passes the vetting agrees with the target by construction, so a mostly random source proves little.
-    credit = 1 / (1 + (noise / _BEARABLE_NOISE) ** 8)
-    return replace(matching, trust=credit * matching.trust, labels=credit * matching.labels), kept
+def _weighed(offers: list[Offer]) -> list[Offer]:
+    """The first source speaks once: through the ground that it covers if that holds, or else through its signal."""
+    for offer in offers:
+        if offer.on_same_ground:
+            return [replace(offers[0], weight=offers[0].weight * (1 - offer.trust)), *offers[1:]]
+    return offers
 
 
-def _within(samples: Samples, guess: np.ndarray) -> np.ndarray:
-    """A few groups cannot show how a class varies, so the guess gives way only as they grow in number."""
-    if not len(samples):
-        return guess
-    groups = samples.group_counts()
-    observed = np.tensordot(groups, class_scatters(samples), 1)
-    return (_PRIOR_WORTH * guess + observed) / (_PRIOR_WORTH + (groups - 1).sum())
+def _credit(offers: Sequence[Offer], count: int) -> np.ndarray:
+    """For each class, the highest trust in a source that has it."""
+    credit = np.zeros(count)
+    for offer in offers:
+        credit = np.maximum(credit, offer.trust * offer.labels.any(0))
+    return credit
 
 
-def _source_within(source: Samples, guess: np.ndarray) -> np.ndarray:
-    return shrunk(class_scatters(source).mean(0), 0.1) + guess / source.group_counts().sum()
+def _lent_samples(offers: Sequence[Offer], target: Samples, count: int) -> tuple[list[Samples], dict[int, int]]:
+    """Each source class, moved to the mean of each class that it stands for. Also gives the aliases."""
+    if not offers:
+        return [], {}
+    is_labelled = np.isin(np.arange(count), target.y)
+    strengths = [offer.labels * offer.weight for offer in offers]
+    totals = sum(strength.sum(0) for strength in strengths)
+    # A class with no target label has nothing else to rest on, however little its sources are trusted.
+    scale = np.where(is_labelled, 1, np.maximum(1 / (totals + 1e-300), 1))
+    means = np.zeros((count, offers[0].means.shape[2]))
+    if len(target):
+        means[target.classes] = target.means() * np.maximum(1 - totals[target.classes], 0)[:, None]
+    for offer, strength in zip(offers, strengths):
+        means += np.einsum("sc,scd->cd", strength, offer.means) * (scale / np.maximum(totals, 1))[:, None]
+
+    aliases = {own: other for offer in offers for own, other in offer.aliases.items()}
+    for offer in offers:  # another source may know it as a class of its own
+        aliases = {own: other for own, other in aliases.items() if not offer.labels[:, own].any()}
+    lent = []
+    for offer, strength in zip(offers, strengths):
+        source, worth = offer.source.samples, np.clip(offer.worth, _LEAST_WORTH, _MOST_WORTH)
+        for row, number in np.argwhere(strength * scale > _LEAST_LABEL):
+            members = source[source.y == source.classes[row]]
+            evidence = members.evidence * (strength[row, number] * scale[number] * worth[row] / members.evidence.sum())
+            moved = members.x - offer.source.means[row] + means[number]
+            lent.append(Samples(moved, np.full(len(members), number), members.groups, evidence))
+    return lent, aliases
+
+
+def _within(offers: Sequence[Offer], of_target: np.ndarray, unlabelled_share: float) -> np.ndarray:
+    """The covariance within classes: the sources' as far as they are trusted or needed, and otherwise the target's."""
+    if not offers:
+        return of_target
+    weights = np.array([offer.weight for offer in offers]) + 1e-300
+    carried = np.array([np.mean(offer.worth / (offer.worth + _CARRY)) for offer in offers])
+    reliance = max(min(weights @ carried, 1), unlabelled_share)
+    lent = np.tensordot(weights / weights.sum(), [offer.source.within for offer in offers], 1)
+    return reliance * lent + (1 - reliance) * of_target

@@ -1,56 +1,59 @@
-"""Find the source's groups whose label is wrong: they look far more like the other groups of another class."""
+"""Find wrong labels: samples that look alike vote on each other's class, each with its evidence.
+
+The model is that an unknown share of the labels names another class at random.
+"""
 
 from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..estimator import Samples
 from ..kernels import squared_distances
-from ..students import log_tail
+from ..students import log_tail, whitener
 
-_SPREADS = 0.25, 1, 4  # how far two groups of a class lie apart, as a variance in the given metric
-_WITNESSES = 400  # groups on each side that the others are compared with
-_PASSES = 6
-
-
-def soundness(source: Samples, target: Samples) -> tuple[np.ndarray, float]:
-    """For whitened samples: the chance that each source sample's label is right, and the share of random labels.
-
-    Each group is predicted from the target's groups and from the other source groups that seem sound.
-    """
-    (groups, members), (anchors, _) = _group_means(source), _group_means(target)
-    called, anchors = _few_of_each(groups.y), anchors[_few_of_each(anchors.y)]
-    witnesses = Samples.joined([groups[called], anchors])
-    distances, size = squared_distances(groups.x, witnesses.x), source.x.shape[1]
-    distances[called, np.arange(len(called))] = np.inf
-    classes, own = np.eye(witnesses.y.max() + 1)[witnesses.y], (np.arange(len(groups)), groups.y)
-    heard = np.isfinite(distances).astype(float)
-
-    def fit(spread: float) -> tuple[float, np.ndarray, float]:
-        logs = log_tail(distances / spread, size) - size / 2 * np.log(spread)
-        nearness, sound, noise = np.exp(logs - logs.max(1, keepdims=True)), np.full(len(groups), 0.5), 0.3
-        for _ in range(_PASSES):
-            voices = classes * np.r_[sound[called], np.ones(len(anchors))][:, None]
-            densities = nearness @ voices / np.maximum(heard @ voices, 1e-12) + 1e-300
-            right, random = (1 - noise) * densities[own], noise * densities.mean(1)
-            sound = (right + noise * densities[own] / classes.shape[1]) / (right + random)
-            noise = (random / (right + random)).sum() / (len(groups) + 2)
-        return (np.log(right + random) + logs.max(1)).sum(), sound, noise
-
-    _, sound, noise = max(map(fit, _SPREADS), key=lambda found: found[0])
-    return sound[members], float(noise)
+_SPREADS = 1 / 16, 1 / 4, 1  # how far apart two samples of a class lie, as a share of the covariance within classes
+_WITNESSES = 500
+_PASSES = 8
+_SOUND_LABELS = 3  # observations behind the prior that no label is wrong
+_OWN = 10
 
 
-def _few_of_each(y: np.ndarray) -> np.ndarray:
-    """Evenly spaced rows of each class."""
-    members = [np.flatnonzero(y == number) for number in np.unique(y)]
-    return np.concatenate([rows[:: -(-len(rows) * len(members) // _WITNESSES)] for rows in members])
+@dataclass(frozen=True)
+class Vetting:
+    soundness: np.ndarray  # the chance that each sample's label is right
+    likeliest: np.ndarray  # the class that each sample probably has
+    noise: float  # the share of wrong labels
 
 
-def _group_means(samples: Samples) -> tuple[Samples, np.ndarray]:
-    """One sample for each group, and the row of each original sample's group."""
-    _, first, members = np.unique(
-        samples.groups * (samples.y.max() + 1) + samples.y, return_index=True, return_inverse=True
-    )
-    sums = np.column_stack([np.bincount(members, column) for column in samples.x.T])
-    return Samples(sums / np.bincount(members)[:, None], samples.y[first], samples.groups[first]), members
+def vet(samples: Samples, within: np.ndarray) -> Vetting:
+    classes, size = samples.classes, len(within)
+    if len(classes) < 2:
+        return Vetting(np.ones(len(samples)), samples.y, 0.0)
+    rows = np.arange(len(samples))
+    witnesses = Samples(rows[:, None], samples.y, samples.groups, samples.evidence)
+    witnesses = witnesses.thinned(max(_WITNESSES // len(classes), 10))
+    called, white = witnesses.x[:, 0], (samples.x @ whitener(within).T).astype(np.float32)
+    distances = squared_distances(white, white[called])
+    voices = ((samples.groups[:, None] != witnesses.groups) * witnesses.evidence).astype(np.float32)
+    # A sample's own polygon would always agree with it, so it votes as if it lay as far off as a typical neighbour.
+    own_vote = np.bincount(samples.groups, samples.evidence)[samples.groups] * np.exp(log_tail(_OWN * size, size))
+    labelled = samples.y[:, None] == classes
+
+    def votes_at(spread: float) -> tuple[float, np.ndarray]:
+        votes = np.exp(np.maximum(log_tail(distances / spread, size) - log_tail(0, size), -60)) * voices
+        return samples.evidence @ (np.log(votes.sum(1) + 1e-30) - size / 2 * np.log(spread)), votes
+
+    votes = max(map(votes_at, _SPREADS), key=lambda found: found[0])[1]
+    own_votes = labelled * (own_vote / np.exp(log_tail(0, size)))[:, None]
+    truth, noise = labelled.astype(float), 0.2
+    for _ in range(_PASSES):
+        sound = (labelled * truth if _HOLD else truth)[called].astype(np.float32)
+        truth = (votes @ sound + own_votes) * np.where(labelled, 1 - noise, noise / (len(classes) - 1))
+        truth /= truth.sum(1, keepdims=True)
+        noise = samples.evidence @ (1 - truth[labelled]) / (samples.evidence.sum() + _SOUND_LABELS)
+    return Vetting(truth[labelled], classes[truth.argmax(1)], float(noise))
+
+
+_HOLD = 1

@@ -8,16 +8,20 @@ from dataclasses import replace
 import numpy as np
 
 from ...feedback import Feedback
-from ..adaptation.adapt import adapt
+from ..adaptation.adapt import Adaptation
+from ..adaptation.estimator import AdaptedEstimator
 from ..estimator import FitInput, Samples
 from ..findings import Findings
 from ..kernels import k_means
-from ..predictor import Predictor, Whitened
+from ..predictor import Predictor
 from .findings import mixture_sentences
 from .mixture import WIDTHS, minimise_on_simplex
 from .operator import AnchorAverage, Operator, width_for
 from .problem import FredholmProblem
 from .scaled import ScaledEstimator, signs
+
+_RIDGE = 0.2  # times one over the number of target labels
+_PER_CLASS = 150  # samples that the adapted form keeps on each side
 
 
 class TFMKL(ScaledEstimator):
@@ -52,7 +56,7 @@ class TFMKL(ScaledEstimator):
     def _fit_scaled(self, data: FitInput, feedback: Feedback) -> Predictor:
         domains = self._domains(data)
         labels = signs(np.r_[data.source.y, data.target.y], data.class_count)
-        beta = self.beta or 0.2 / (len(data.target) or len(data.source))
+        beta = self.beta or _RIDGE / (len(data.target) or len(data.source))
         problem = FredholmProblem(domains, labels, self._weights(data), self.widths, beta, self.theta)
         feedback.advance(0.5)
         mixture, objective, converged = minimise_on_simplex(problem.objective, len(self.widths), 200, feedback)
@@ -75,7 +79,7 @@ class TFMKL(ScaledEstimator):
         rng, count = np.random.default_rng(self.seed), self.anchors or (256 if data.class_count > 10 else 128)
         sides = [(data.source.x, data.source.x), (np.vstack([data.unlabelled, data.target.x]), data.target.x)]
         sides = [side for side in sides if len(side[0])]
-        anchored = [k_means(points, count, rng) for points, _ in sides]
+        anchored = [k_means(points, count, rng, passes=5) for points, _ in sides]
         width = width_for(*anchored[-1], rng.permutation(sides[-1][0]), self.effective_anchors)
         return [(Operator(*anchors, width), labelled) for anchors, (_, labelled) in zip(anchored, sides)]
 
@@ -84,23 +88,22 @@ class TFMKL(ScaledEstimator):
         return Samples.joined([data.source, data.target]).balanced_weights(weights)
 
 
-class AdaptedTFMKL(TFMKL):
-    """TFMKL after the default method's adaptation of the source, in its metric and with its weights."""
+class AdaptedTFMKL(AdaptedEstimator):
+    """TFMKL after the default method's adaptation of the source, in its metric and with its labels and weights."""
 
-    def __init__(self, generators: np.ndarray | None = None, resolution: float | None = None, seed: int = 0) -> None:
-        super().__init__(seed=seed)
-        self.generators = generators
-        self.resolution = resolution
+    def _fit_adapted(self, adapted: Adaptation, feedback: Feedback) -> Predictor:
+        source, target = (adapted.samples[rows].thinned(_PER_CLASS) for rows in (adapted.is_source, ~adapted.is_source))
+        labelled = np.count_nonzero(~adapted.is_source & ~adapted.is_guess) or len(source)
+        inner = _WeightedTFMKL(beta=_RIDGE / labelled, seed=self.seed)
+        predictor = inner._fit(FitInput(source, target, adapted.unlabelled, len(adapted.kept)), feedback)
+        self.diagnostics_ |= inner.diagnostics_
+        return predictor
 
-    def _fit(self, data: FitInput, feedback: Feedback) -> Predictor:
-        adapted = adapt(data, self.generators, self.resolution)
-        samples, is_source = adapted.samples, adapted.is_source
-        self._adapted_weights = np.r_[adapted.weights[is_source], adapted.weights[~is_source]]
-        moved = FitInput(samples[is_source], samples[~is_source], adapted.unlabelled, data.class_count)
-        predictor = super()._fit(moved, feedback)
-        self.trust_, self.samples_ = adapted.trust, adapted.in_feature_space()
-        self.diagnostics_ |= adapted.findings
-        return Whitened(adapted.centre, adapted.white, predictor)
+    def _describe(self, names: Sequence[str]) -> Findings:
+        found = super()._describe(names)
+        return replace(found, sentences=[*found.sentences, *mixture_sentences(self.diagnostics_)])
 
+
+class _WeightedTFMKL(TFMKL):
     def _weights(self, data: FitInput) -> np.ndarray:
-        return self._adapted_weights
+        return np.r_[data.source.evidence, data.target.evidence]

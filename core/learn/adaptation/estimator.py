@@ -1,0 +1,53 @@
+"""What the methods that adapt their sources have in common."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...feedback import Feedback
+from ...polsar.modes import Mode
+from ..estimator import Estimator, FitInput
+from ..findings import Findings
+from ..predictor import Predictor, Whitened
+from .adapt import Adaptation, adapt
+from .findings import describe, diagnostics
+
+
+class AdaptedEstimator(Estimator):
+    """`generators` are the calibration errors that can occur (see `error_directions` in change.py), and `resolution`
+    is the least difference in a feature that matters. Without them, both follow from the spread of the data.
+    `mode` is given if the features are radar signatures, so that the calibration can be told in decibels.
+
+    `classes_` leaves out a source's class that turns out to be one of the target's under another name.
+    """
+
+    adaptation_: Adaptation
+
+    def __init__(
+        self,
+        generators: np.ndarray | None = None,
+        resolution: float | None = None,
+        seed: int = 0,
+        mode: Mode | None = None,
+    ) -> None:
+        self.generators = generators
+        self.resolution = resolution
+        self.seed = seed
+        self.mode = mode
+
+    def _fit(self, data: FitInput, feedback: Feedback) -> Predictor:
+        self.adaptation_ = adapted = adapt(data, self.generators, self.resolution, feedback)
+        self.classes_, self.samples_ = self.classes_[adapted.kept], adapted.in_feature_space()
+        self.trust_, self.diagnostics_ = adapted.trust, diagnostics(adapted)
+        feedback.advance(0.5)
+        return Whitened(adapted.space.centre, adapted.white, self._fit_adapted(adapted, feedback))
+
+    @abstractmethod
+    def _fit_adapted(self, adapted: Adaptation, feedback: Feedback) -> Predictor:
+        """The predictor of whitened samples."""
+
+    def _describe(self, names: Sequence[str]) -> Findings:
+        return describe(self.adaptation_, names, self.mode)

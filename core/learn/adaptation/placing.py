@@ -1,0 +1,76 @@
+"""Place a source's classes in the target from its unlabelled samples alone.
+
+The target is taken as a mixture of the changed classes, with free shares, so that a flood is not mistaken for a
+calibration error. Expectation-maximisation fits it under each hypothesis on the two variances, from two starts.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..kernels import squared_distances
+from ..students import log_tail, robust_weights, softmax, whitener
+from .change import CHANGES, SIZES, SourceClasses
+
+_SAMPLES = 600
+_ROUNDS = 10
+_WORTH = 3  # observations that the unlabelled samples are worth for each class
+_MOST_WORTH = 4  # the limit for any one class, since its samples also hold land covers that nobody labelled
+_EVEN_SHARES = 3  # observations behind the prior that all classes are equally common
+_TEMPER = 4  # the mixture is only roughly true, so its evidence is divided by this
+_FLATTENING = 0.75
+
+
+@dataclass(frozen=True)
+class Placement:
+    offsets: np.ndarray  # (k, d): where each class's mean went, along its own axes
+    trust: float  # how much of the classes carried over, times how well the plausible fits agree
+
+
+def place_classes(source: SourceClasses, unlabelled: np.ndarray) -> Placement:
+    x, (count, size) = unlabelled[:_SAMPLES], source.means.shape
+    shares = _variety_weights(x, source.within)
+    weights, points = shares * _WORTH * count, source.on_axes(x)
+    sizes, changes, aligned = np.array(
+        [(a, b, start) for a in SIZES for b in CHANGES for start in (0, 1) if a < SIZES[-1] or (start and b < 0.2)]
+    ).T
+    # One start leaves the classes where they are, and the other moves their centre onto the scene's.
+    offsets = aligned[:, None, None] * (source.axes @ (shares @ x - source.means.mean(0)))
+    doubts, class_shares = source.doubts(changes), np.full((len(sizes), count), 1 / count)
+    scaled, norms = points / source.spreads[:, None], np.log(source.spreads).sum(1, keepdims=True) / 2
+    lengths = (scaled * points).sum(2)
+
+    def expectation() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        cross = (offsets.swapaxes(0, 1) @ scaled.swapaxes(1, 2)).swapaxes(0, 1)
+        distances = np.abs(lengths - 2 * cross + (offsets**2 / source.spreads).sum(2, keepdims=True))
+        joint = log_tail(distances, size) + (np.log(class_shares)[..., None] - norms)
+        memberships = softmax(joint, 1)
+        return memberships, distances, joint.max(1) - np.log(memberships.max(1))
+
+    for _ in range(_ROUNDS):
+        memberships, distances, _ = expectation()
+        class_shares = (memberships @ weights + _EVEN_SHARES) / (weights.sum() + count * _EVEN_SHARES)
+        pull = memberships * weights * robust_weights(distances, size)
+        found = pull.sum(2, keepdims=True) + 1e-9
+        gaps = (pull.swapaxes(0, 1) @ points).swapaxes(0, 1) / found
+        noise = source.spreads * (1 / found + 1 / _MOST_WORTH)
+        shifts, costs = source.common_shifts(gaps, 1 / (doubts + noise), sizes)
+        own = (gaps - shifts) * doubts / (doubts + noise)
+        offsets = shifts + own
+    memberships, _, likelihoods = expectation()
+    costs += (own**2 / doubts + np.log1p(doubts / noise)).sum((1, 2)) / 2
+    costs -= _EVEN_SHARES * np.log(class_shares * count).sum(1)
+    plausibility = softmax((likelihoods @ weights - costs) / _TEMPER)
+    consensus = np.tensordot(plausibility, memberships, 1).argmax(0)
+    agreement = plausibility @ ((memberships.argmax(1) == consensus) @ shares)
+    return Placement(np.tensordot(plausibility, offsets, 1), float(agreement * (1 - plausibility @ changes)))
+
+
+def _variety_weights(x: np.ndarray, within: np.ndarray) -> np.ndarray:
+    """Weights that sum to one and favour rare kinds of ground: a wide sea says little more than a small lake."""
+    white = x @ whitener(within).T
+    crowding = np.exp(-squared_distances(white, white) / x.shape[1]).mean(1)
+    weights = (crowding + 0.01) ** -_FLATTENING
+    return weights / weights.sum()

@@ -1,0 +1,121 @@
+"""Find where the source covers the target's own ground, and learn from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from ..feedback import Feedback
+from ..io.rasters.grid import Grid
+from ..io.rasters.reprojection import carry_pixels
+from ..io.rasters.window import Window
+from ..io.survey import spread_tiles
+from ..learn.adaptation.ground import SameGround, learn_ground
+from ..learn.estimator import Samples, Source
+from ..model.features import Features
+from ..polsar.signatures import RESOLUTION
+from .sampling import SampledSide, read_at, task_numbers
+from .source_map import SourceMap, carried, fit_source_map
+from .task import Task
+
+_PATCH, _PATCHES, _PLACES = 64, 96, 1500
+_LEAST_PLACES = 50
+_REACH = 3  # the squared distance per dimension from every source class at which the source's map counts a quarter
+
+
+@dataclass(frozen=True)
+class Overlap:
+    window: Window  # of the target; the source has no data outside it
+    source_map: SourceMap
+    ground: SameGround
+
+    def as_source(self, task: Task) -> Source:
+        samples = self.ground.samples
+        numbers = task_numbers(task, self.source_map.labels.keys)
+        return Source("the same ground", replace(samples, y=numbers[samples.y]), self.ground.chance)
+
+
+@dataclass(frozen=True)
+class GroundPrior:
+    """The chance of each class of the map at a place, before the target's own pixels there are seen."""
+
+    overlap: Overlap
+    kept: np.ndarray  # (source classes, classes of the map): the chance that the one is unchanged, and is the other
+
+    def __call__(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray | None:
+        box = Window(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1)
+        if box.clipped(self.overlap.window).is_empty:
+            return None
+        pixels = np.stack(np.meshgrid(rows, columns, indexing="ij"), 2).reshape(-1, 2)
+        return self.at(pixels).reshape(-1, len(rows), len(columns))
+
+    def at(self, pixels: np.ndarray) -> np.ndarray:
+        """As (classes, n), for target pixels (n, 2)."""
+        unchanged = np.einsum("sc,sn->cn", self.kept, self.overlap.source_map.chances_at(pixels))
+        return unchanged + (1 - unchanged.sum(0)) / len(unchanged)
+
+
+def find_overlap(
+    task: Task, features: Features, source: SampledSide, seed: int, threads: int | None, feedback: Feedback
+) -> Overlap | None:
+    """`features` are the target's. Scenes with no CRS do not overlap."""
+    labels, here, there = task.source.labels, task.target.scene, task.source.scene
+    if labels is None or len(labels.keys) < 2 or task.on_one_scene:
+        return None
+    if not all(scene.grid.crs and scene.grid.is_georeferenced for scene in (here, there)):
+        return None
+    window = _footprint(there.grid, here.grid)
+    if window.is_empty:
+        return None
+    places = _spread_pixels(window, np.random.default_rng(seed))
+    in_source, inside = carried(places, here.grid, there.grid)
+    places, in_source = places[inside], in_source[inside]
+    under_polygons, covered = carried(source.pixels, there.grid, here.grid)
+    before, was_valid = read_at(there, source.features, in_source, threads, feedback.part(0, 0.4))
+    pixels = np.vstack([places, under_polygons[covered]])
+    now, is_valid = read_at(here, features, pixels, threads, feedback.part(0.4, 0.8))
+    is_valid[: len(places)] &= was_valid
+    usable = is_valid[: len(places)]
+    if usable.sum() < _LEAST_PLACES:
+        return None
+
+    estimator, sharpness = fit_source_map(source.samples, before[was_valid], seed, feedback.part(0.8, 1))
+    source_map = SourceMap(there, labels, source.features, estimator.predictor_, sharpness, here.grid)
+    chances, strangeness = source_map.chances_of(before, in_source), estimator.adaptation_.strangeness(before)
+    confidence = chances.max(0) * (1 + strangeness / _REACH) ** -2
+    mapped = Samples(now[: len(places)], chances.argmax(0), np.full(len(places), len(labels.classes)), confidence)
+    polygons = replace(source.samples[covered], x=now[len(places) :])[is_valid[len(places) :]]
+    rows = np.r_[np.flatnonzero(is_valid[len(places) :]) + len(places), np.flatnonzero(usable)]
+    return Overlap(
+        window, source_map, learn_ground(polygons, mapped[usable], pixels[rows], RESOLUTION, len(labels.keys))
+    )
+
+
+def _footprint(source: Grid, target: Grid) -> Window:
+    """A box of the target round its part that the source covers. Either may be tiny beside the other."""
+    steps = np.stack(np.meshgrid(*[np.linspace(0, 1, 33)] * 2), 2).reshape(-1, 2)
+    own, theirs = steps * (target.width, target.height), steps * (source.width, source.height)
+    in_source, in_target = carry_pixels(own, target, source), carry_pixels(theirs, source, target)
+    points = np.vstack(
+        [
+            own[((in_source >= 0) & (in_source <= theirs[-1])).all(1)],
+            in_target[((in_target >= 0) & (in_target <= own[-1])).all(1)],
+        ]
+    )
+    if not len(points):
+        return Window(0, 0, 0, 0)
+    margin = np.ptp(points, axis=0) / 32
+    (left, top), (right, bottom) = (
+        np.round(edge).astype(int).tolist() for edge in (points.min(0) - margin, points.max(0) + margin)
+    )
+    return Window(top, left, bottom, right).clipped(target.window)
+
+
+def _spread_pixels(window: Window, rng: np.random.Generator) -> np.ndarray:
+    """Random pixels (n, 2) in a bounded number of patches, so that a large scene need not be read whole."""
+    patches = np.array(list(islice(spread_tiles(window, _PATCH), _PATCHES)))
+    areas = (patches[:, 2:] - patches[:, :2]).prod(1)
+    chosen = patches[rng.choice(len(patches), _PLACES, p=areas / areas.sum())]
+    return rng.integers(chosen[:, :2], chosen[:, 2:])

@@ -1,0 +1,71 @@
+"""What the source says lies at each place of the target, where the two cover the same ground."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..feedback import Feedback
+from ..io.labels.labelled import Labels
+from ..io.rasters.grid import Grid
+from ..io.rasters.reprojection import carry_pixels
+from ..io.scene import Scene
+from ..learn.confidence import guessed_sharpness, probabilities
+from ..learn.estimator import Samples
+from ..learn.lssvm.estimator import TransferLSSVM
+from ..learn.predictor import Predictor
+from ..model.features import Features
+from ..polsar.signatures import RESOLUTION
+from .drawing import classes_at
+from .sampling import read_at
+
+_LOG_ODDS = 8  # for a typical training pixel
+_POLYGON_ODDS = 20  # by which a source polygon favours its own class
+_FLOOR = 0.02
+
+
+@dataclass(frozen=True)
+class SourceMap:
+    """A classifier of the source scene. Its classes are those of `labels`."""
+
+    scene: Scene
+    labels: Labels
+    features: Features
+    predictor: Predictor
+    sharpness: float
+    target_grid: Grid
+
+    def chances_at(self, pixels: np.ndarray) -> np.ndarray:
+        """For target pixels (n, 2): the chances (classes, n) of the source's classes, or zeros off its data."""
+        there, inside = carried(pixels, self.target_grid, self.scene.grid)
+        x, valid = read_at(self.scene, self.features, there[inside], 1, Feedback())
+        chances = np.zeros((len(self.labels.keys), len(pixels)), np.float32)
+        chances[:, inside] = self.chances_of(x, there[inside]) * valid
+        return chances
+
+    def chances_of(self, x: np.ndarray, source_pixels: np.ndarray) -> np.ndarray:
+        chances, drawn = (
+            probabilities(self.predictor.scores(x.T), self.sharpness),
+            classes_at(self.labels, source_pixels),
+        )
+        under = np.flatnonzero(drawn >= 0)
+        chances[drawn[under], under] = (chances[drawn[under], under] + _FLOOR) * _POLYGON_ODDS
+        return chances / chances.sum(0)
+
+
+def fit_source_map(
+    samples: Samples, unlabelled: np.ndarray, seed: int, feedback: Feedback
+) -> tuple[TransferLSSVM, float]:
+    """The default method on the source alone, and its sharpness."""
+    estimator = TransferLSSVM(None, RESOLUTION, seed).fit(
+        samples.x, samples.y, groups=samples.groups, unlabelled=unlabelled, evidence=samples.evidence, feedback=feedback
+    )
+    return estimator, guessed_sharpness(estimator.decision_function(samples.x), _LOG_ODDS)
+
+
+def carried(pixels: np.ndarray, start: Grid, end: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """The row and column on `end` under each pixel (n, 2) of `start`, and whether it has one."""
+    places = np.floor(carry_pixels(pixels[:, ::-1] + 0.5, start, end))[:, ::-1]
+    inside = ((places >= 0) & (places < end.window.shape)).all(1)
+    return np.where(inside[:, None], places, 0).astype(int), inside
