@@ -30,13 +30,14 @@ class Candidate:
     uses_target_labels: bool = True
 
 
-def candidates(settings: Settings, has_both_sides: bool) -> Iterator[Candidate]:
+def candidates(settings: Settings, has_both_sides: bool, has_saved_models: bool) -> Iterator[Candidate]:
     """`has_both_sides` says that the source and the target both have labels."""
     for name, method in METHODS.items():
-        yield Candidate(name, method.title, name, fitter(replace(settings, method=name)))
+        title = method.title + (", without the saved models" if has_saved_models and not method.adapts else "")
+        yield Candidate(name, title, name, fitter(replace(settings, method=name)))
 
     def fred_st(data: SampledTask, feedback: Feedback) -> Estimator:
-        return data.fit(FredST(seed=settings.seed), feedback)
+        return _one_source(data).fit(FredST(seed=settings.seed), feedback)
 
     yield Candidate("fred-st", "Fredholm kernel on pooled labels", "fredholm", fred_st)
     yield Candidate("dtmkl-f", "Domain transfer multiple kernel learning", "fredholm", _on_few_samples(DTMKLf))
@@ -60,25 +61,29 @@ def _without_target_labels(data: SampledTask) -> SampledTask:
     return replace(data.keeping(slice(0)), choice=None)
 
 
+def _one_source(data: SampledTask) -> SampledTask:
+    """With the saved models' examples as part of the source, and with no use of any ground that the scenes share."""
+    source = data.source
+    for saved in (more.samples for more in data.more_sources if more.same_ground is None):
+        source = Samples.joined([source, replace(saved, groups=saved.groups + source.groups.max(initial=0) + 1)])
+    return replace(data.without_source(), source=source)
+
+
 def _pooled(data: SampledTask) -> SampledTask:
-    both = data.both()
+    both = _one_source(data).both()
     return replace(data.without_source(), target=both[np.isin(both.y, data.classes)])
 
 
 def _on_few_samples(kind: Callable[[], Estimator]) -> Fit:
     def fit(data: SampledTask, feedback: Feedback) -> Estimator:
+        data = _one_source(data)
         unlabelled = data.unlabelled[:: max(len(data.unlabelled) // _SVM_UNLABELLED, 1)]
-        few = replace(data, source=data.source[_few_rows(data.source)], unlabelled=unlabelled)
-        return few.keeping(_few_rows(data.target)).fit(kind(), feedback)
+        return replace(data, source=_few(data.source), target=_few(data.target), unlabelled=unlabelled).fit(
+            kind(), feedback
+        )
 
     return fit
 
 
-def _few_rows(samples: Samples) -> np.ndarray:
-    """As many of each class, spread evenly over its polygons."""
-    quota = max(_SVM_SAMPLES // max(len(samples.classes), 1), _LEAST_PER_CLASS)
-    by_polygon, rows = np.argsort(samples.groups, kind="stable"), [np.zeros(0, int)]
-    for number in samples.classes:
-        own = by_polygon[samples.y[by_polygon] == number]
-        rows.append(np.unique(own[(2 * np.arange(quota) + 1) * len(own) // (2 * quota)]))
-    return np.concatenate(rows)
+def _few(samples: Samples) -> Samples:
+    return samples.thinned(max(_SVM_SAMPLES // max(len(samples.classes), 1), _LEAST_PER_CLASS))

@@ -83,8 +83,10 @@ def compare(
             return str(error)
         return Entry(candidate.name, candidate.description, result, min(fit.seconds)) if result else fit.refusal
 
-    has_both_sides = bool(len(chosen.training.source) and len(chosen.training.target))
-    possible = [one for one in candidates(settings, has_both_sides) if one.method in by_method]
+    has_both_sides = chosen.training.has_source and len(chosen.training.target) > 0
+    possible = [
+        one for one in candidates(settings, has_both_sides, bool(task.source_models)) if one.method in by_method
+    ]
     with one_blas_thread():
         outcomes = list(map_in_order(evaluate, possible, threads, feedback.part(0.4, 1)))
     entries = []
@@ -111,7 +113,8 @@ def _sample_methods(
         if kind not in shared:
             try:
                 log = progress.quiet() if index else progress
-                training = sample_task(task, replace(settings, method=name), threads, log)
+                usable = task if method.adapts else replace(task, source_models=())
+                training = sample_task(usable, replace(settings, method=name), threads, log)
                 test = pixels.samples(training.features, threads, log.part(1, 1)) if pixels else None
                 shared[kind] = _Data(training, test)
             except InputError as error:

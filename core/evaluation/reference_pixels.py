@@ -15,7 +15,8 @@ from ..io.labels.matching import joined_keys
 from ..io.scene import Scene
 from ..learn.estimator import Samples
 from ..model.features import Features
-from ..training.sampling import draw_pixels, read_at
+from ..training.drawing import draw_pixels
+from ..training.sampling import read_at
 from ..training.task import Task
 
 _PIXELS_PER_CLASS = 300

@@ -1,0 +1,101 @@
+"""Saved models as sources: their examples, in the task's classes and in the target's features."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..errors import InputError
+from ..io.pairing import check_against_model
+from ..io.scene import Scene
+from ..learn.estimator import Samples, Source
+from ..learn.kernels import squared_distances
+from ..model.examples import examples_from_clouds
+from ..model.features import WindowVectors
+from ..model.model import Model
+from ..polsar.modes import QUAD, Mode, shared_mode
+from ..polsar.reduction import reduced_signatures
+from ..polsar.signatures import signatures
+
+if TYPE_CHECKING:
+    from .task import SourceModel, Task
+
+_SUSPECT_DRIFT = 0.4
+
+
+def reduced_for_models(target: Scene, models: Sequence[SourceModel]) -> Scene:
+    """The target in the richest mode that it shares with all the models."""
+    mode = target.mode
+    for saved in models:
+        with _naming(saved):
+            mode = shared_mode(saved.model.features.mode, mode)
+    return target.reduced(mode)
+
+
+def saved_sources(task: Task, unlabelled: np.ndarray) -> list[Source]:
+    """`unlabelled` (n, p) are signatures with texture, from all over the target."""
+    sources = []
+    for saved in task.source_models:
+        examples = saved.model.examples or examples_from_clouds(saved.model.familiarity.clouds)
+        if len(examples := replace(examples, y=saved.numbers[examples.y])[saved.numbers[examples.y] >= 0]):
+            with _naming(saved):
+                x = _converted(examples.x.T, saved.model, task.target.scene.mode, unlabelled.T).T
+            sources.append(Source(saved.name, Samples(x.astype(float), examples.y, examples.groups, examples.evidence)))
+    if not (task.target.labels or task.source.labels):
+        _check_units(task)
+    return sources
+
+
+def _converted(values: np.ndarray, model: Model, wanted: Mode, in_target: np.ndarray) -> np.ndarray:
+    """A model's signatures (p, n) as signatures with texture in the wanted mode.
+
+    Wishart models know no texture, and quadratic ones know only powers. What an example lacks is taken from the
+    target pixel that is most like it in the rest.
+    """
+    mode, count = model.features.mode, values.shape[1]
+    known = len(values) // mode.members
+    filled = np.zeros((mode.members, mode.planes_per_member + 1, count))
+    filled[:, :known] = values.reshape(mode.members, known, count)
+    multilook_quadratic = isinstance(model.features, WindowVectors) and not model.features.single_look
+    if multilook_quadratic and mode.coherent and mode.channels == QUAD:  # its powers are T3's, not HH, HV and VV
+        planes = np.where(np.arange(mode.planes_per_member)[:, None] < mode.size, np.exp(filled[:, :-1]), 0)
+        filled[:, :-1] = signatures(planes.reshape(-1, count), mode).reshape(planes.shape)
+    found = reduced_signatures(filled.reshape(-1, count), mode, wanted)
+    is_known = np.tile(np.arange(wanted.planes_per_member + 1) < _known_count(known, mode, wanted), wanted.members)
+    if not is_known.all():
+        nearest = squared_distances(found[is_known].T, in_target[is_known].T).argmin(1)
+        found[~is_known] = in_target[~is_known][:, nearest]
+    return found
+
+
+def _known_count(known: int, mode: Mode, wanted: Mode) -> int:
+    """How many of a member's signatures are known after the reduction. The powers come first, and the texture last."""
+    if known > mode.planes_per_member:
+        return wanted.planes_per_member + 1
+    return wanted.planes_per_member if known == mode.planes_per_member else wanted.size
+
+
+def _check_units(task: Task) -> None:
+    """With no labels, nothing else would show that the target is in other units than every model."""
+    scene, seen, refusals = task.target.scene, task.survey.signatures, []
+    for saved in task.source_models:
+        model = saved.model
+        if model.features.mode == scene.mode and model.scene.drift(seen) > _SUSPECT_DRIFT:
+            try:
+                check_against_model(scene, seen, model.scene.points, "give some target polygons")
+            except InputError as error:
+                refusals.append(error)
+    if refusals and len(refusals) == len(task.source_models):
+        raise refusals[0]
+
+
+@contextmanager
+def _naming(saved: SourceModel) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{saved.name} of SOURCE_MODELS cannot be used. {error}") from None
