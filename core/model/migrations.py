@@ -16,7 +16,7 @@ _IMPLIED_BY_FORMAT_1: dict[str, dict[str, Any]] = {
     },
     "window_means": {"smoothing": []},
     "window_vectors": {"smoothing": [1, 1]},
-    "model": {"extras": None},
+    "model": {"extras": None, "examples": None},
     "mode": {"days": [], "angle": None},
     "student_classes": {"tail": 5},
     "familiarity": {"strange": 40},

@@ -17,6 +17,7 @@ from ..io.scene import Scene
 from ..learn.blocks import in_grid_blocks, in_wide_blocks
 from ..learn.confidence import Familiarity, probabilities
 from ..learn.drift import Sketch
+from ..learn.estimator import Samples
 from ..learn.predictor import Predictor
 from .extras import ExtraEvidence
 from .features import Features, FeatureTile
@@ -34,6 +35,7 @@ class Model:
     trust: float
     findings: dict[str, Any]  # the estimator's diagnostics
     extras: ExtraEvidence | None = None
+    examples: Samples | None = None  # signatures of each class, for use as a source; format 1 has none
 
     def strides(self, smoothing: int | None, step: int = 1) -> Sequence[int]:
         """The passes of a smoothing of this size in pixels, over every `step`-th cell. Their sum is its reach."""

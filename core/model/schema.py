@@ -15,6 +15,7 @@ import numpy as np
 from ..io.labels.classes import MapClass
 from ..learn.confidence import Familiarity
 from ..learn.drift import Sketch
+from ..learn.estimator import Samples
 from ..learn.fredholm.operator import AnchorAverage, Operator
 from ..learn.lssvm.estimator import LandmarkScores
 from ..learn.predictor import Linear, Predictor, Whitened
@@ -56,6 +57,7 @@ PARTS = {
         trust=float,
         findings=dict,
         extras=Optional[ExtraEvidence],
+        examples=Optional[Samples],
     ),
     "mode": _part(
         Mode, channels=tuple[str, ...], coherent=bool, members=int, days=tuple[int, ...], angle=Optional[float]
@@ -93,6 +95,7 @@ PARTS = {
     # What training learns
     "familiarity": _part(Familiarity, clouds=StudentClasses, strange=float),
     "extra_evidence": _part(ExtraEvidence, names=list[str], knots=Array, weights=Array),
+    "samples": _part(Samples, x=Array, y=Array, groups=Array, evidence=Array),
     "sketch": _part(Sketch, white=Array, centres=Array, reach=float),
     "whitened": _part(Whitened, centre=Array, white=Array, inner=Predictor),
     "linear": _part(Linear, coefficients=Array, intercepts=Array),
