@@ -134,6 +134,11 @@ class Run:
             self.paths[name] = str(written)
             self._context.setLayersToLoadOnCompletion({str(written) if k == asked else k: v for k, v in layers.items()})
 
+    def withdraw(self, name: str) -> None:
+        """Neither report nor load an output that could not be made."""
+        layers, path = self._context.layersToLoadOnCompletion(), self.paths.pop(name)
+        self._context.setLayersToLoadOnCompletion({key: details for key, details in layers.items() if key != path})
+
     def style(self, destination: str, style: Style | None) -> None:
         if style:
             self._styles[destination] = style

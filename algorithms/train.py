@@ -34,12 +34,15 @@ class Train(PolsarAlgorithm):
 
     def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
         files = run.path("MODEL"), run.path("REPORT")
-        return training_results(run_training(run.inputs(), run.settings(), *files, run.threads, feedback))
+        return training_results(run_training(run.inputs(), run.settings(), *files, run.threads, feedback).training)
 
 
 def training_figures() -> list[Any]:
     return [
         QgsProcessingOutputNumber("SOURCE_TRUST", tr("Trust in the source, from 0 to 1")),
+        QgsProcessingOutputNumber("ACCURACY", tr("Estimated balanced accuracy of the whole map")),
+        QgsProcessingOutputNumber("ACCURACY_LOW", tr("Lower end of its 90% interval")),
+        QgsProcessingOutputNumber("ACCURACY_HIGH", tr("Upper end of its 90% interval")),
         QgsProcessingOutputNumber("HELD_OUT_ACCURACY", tr("Balanced accuracy on held-out target polygons")),
         *(
             (QgsProcessingOutputString if figure.is_text else QgsProcessingOutputNumber)(figure.name, tr(figure.title))
@@ -51,6 +54,8 @@ def training_figures() -> list[Any]:
 
 def training_results(training: TrainingResult) -> dict[str, Any]:
     results: dict[str, Any] = {"SOURCE_TRUST": float(training.model.trust), **training.findings.figures}
+    accuracy = training.accuracy
+    results |= {"ACCURACY": accuracy.expected, "ACCURACY_LOW": accuracy.low, "ACCURACY_HIGH": accuracy.high}
     if training.held_out:
         results["HELD_OUT_ACCURACY"] = training.held_out.balanced_accuracy
     return results

@@ -38,13 +38,20 @@ class TransferClassify(PolsarAlgorithm):
             *parameters.map_options(),
             *parameters.map_outputs(),
             *parameters.training_outputs(model_required=False),
+            parameters.raster_output(
+                "CHANGES",
+                tr("Changes"),
+                tr("Where both scenes cover the same ground: what each place was, and is now."),
+                False,
+            ),
             *training_figures(),
         ]
 
     def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
-        mapping = (
-            MapFiles(run.required_path("OUTPUT", as_class_map), run.path("CONFIDENCE")),
-            run.map_options("TARGET_RASTER"),
-        )
+        output, changes = run.required_path("OUTPUT", as_class_map), run.path("CHANGES", as_class_map)
+        mapping = MapFiles(output, run.path("CONFIDENCE"), changes=changes), run.map_options("TARGET_RASTER")
         files = run.path("MODEL"), run.path("REPORT")
-        return training_results(run_training(run.inputs(), run.settings(), *files, run.threads, feedback, mapping))
+        trained = run_training(run.inputs(), run.settings(), *files, run.threads, feedback, mapping)
+        if changes and not trained.changes:
+            run.withdraw("CHANGES")
+        return training_results(trained.training)

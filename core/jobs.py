@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .errors import InputError
 from .evaluation.assess import ERROR_CLASSES, Assessment, assess
+from .evaluation.changes import Change, write_changes
 from .evaluation.compare import Comparison, compare
 from .feedback import Feedback
 from .io.atomic import PathLike, check_outputs, staged_outputs
@@ -20,7 +21,7 @@ from .io.scene import Scene
 from .mapping.classify import fitted_scene, write_map
 from .mapping.options import MapOptions
 from .model.file import write_model
-from .model.methods import Settings
+from .model.methods import METHODS, Settings
 from .model.model import Model
 from .report.results import assessment_report, comparison_report
 from .report.tables import class_table, confusion_table, ranking_table, write_csv
@@ -34,13 +35,19 @@ class MapFiles:
     classes: PathLike
     confidence: PathLike | None = None
     scores: PathLike | None = None
+    changes: PathLike | None = None  # only when training
 
     def __post_init__(self) -> None:
-        check_geotiffs(self.paths)
+        check_geotiffs([*self.paths, self.changes])
 
     @property
     def paths(self) -> list[PathLike | None]:
         return [self.classes, self.confidence, self.scores]
+
+
+class Trained(NamedTuple):
+    training: TrainingResult
+    changes: list[Change]  # empty if their file was not written
 
 
 def check_geotiffs(paths: Iterable[PathLike | None]) -> None:
@@ -57,26 +64,48 @@ def run_training(
     threads: int | None,
     feedback: Feedback,
     mapping: tuple[MapFiles, MapOptions] | None = None,
-) -> TrainingResult:
+) -> Trained:
     """Train, and with `mapping` also classify the target."""
     outputs, files, share = [model_file, report_file], inputs.files, 1.0
     if mapping:
-        area = mapping[1].area(inputs.target)
-        outputs, files, share = outputs + mapping[0].paths, files + _files(mapping[1].mask), 0.3
-    with _staged(outputs, files) as (staged_model, staged_report, *staged_maps):
-        training = train(inputs, settings, threads, feedback.part(0, 0.8 * share))
-        model = training.model
+        maps, options = mapping
+        area = options.area(inputs.target)
+        outputs, files, share = [*outputs, maps.changes, *maps.paths], files + _files(options.mask), 0.3
+        if maps.changes:
+            _check_changes_can_be_mapped(inputs, settings)
+    with _staged(outputs, files) as (staged_model, staged_report, *staged_rasters):
+        training = train(inputs, settings, threads, feedback.part(0, min(share, 0.95)))
+        model, changes, end = training.model, [], 0.95 if staged_report else 1
         if staged_model:
             write_model(model, staged_model)
-        if staged_report:
-            staged_report.write_text(training_report(training, feedback.part(0.8 * share, share)), encoding="utf-8")
         if mapping:
-            write_map(
-                model, training.task.target.scene, area, mapping[1], staged_maps, threads, feedback.part(share, 1)
-            )
-            write_style(staged_maps[0], mapping[0].classes, model.classes)
+            staged_changes, *staged_maps = staged_rasters
+            scene, middle = training.task.target.scene, 0.6 if staged_changes else end
+            write_map(model, scene, area, options, staged_maps, threads, feedback.part(share, middle), training.prior)
+            write_style(staged_maps[0], maps.classes, model.classes)
+            if maps.changes:
+                progress = feedback.part(middle, end)
+                changes = write_changes(staged_changes, staged_maps[0], area.window, training, threads, progress)
+                if changes:
+                    write_style(staged_changes, maps.changes, [change.legend for change in changes])
+        if staged_report:
+            page = training_report(training, feedback.part(end, 1))
+            staged_report.write_text(page, encoding="utf-8")
         feedback.advance(1)
-    return training
+    return Trained(training, changes)
+
+
+def _check_changes_can_be_mapped(inputs: Inputs, settings: Settings) -> None:
+    if not (inputs.source and (inputs.source_polygons or inputs.source_labels)):
+        raise InputError(
+            "CHANGES compares the target with a labelled scene of the same ground: give SOURCE_RASTER with its "
+            "polygons or label raster, or leave CHANGES out."
+        )
+    if not METHODS[settings.method].adapts:
+        able = " or ".join(name for name, method in METHODS.items() if method.adapts)
+        raise InputError(
+            f"The {settings.method} method cannot map changes: set METHOD to {able}, or leave CHANGES out."
+        )
 
 
 def run_classification(

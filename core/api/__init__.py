@@ -15,6 +15,7 @@ from ..io.atomic import PathLike, staged_outputs
 from ..io.labels.renaming import Renaming
 from ..jobs import MapFiles, run_assessment, run_classification, run_training
 from ..mapping.classify import fitted_scene, map_in_memory
+from ..mapping.options import MapOptions
 from ..model.file import load_model, write_model
 from ..model.model import Model
 from ..prepare.stack import stack_products
@@ -43,6 +44,9 @@ def train(
     source_extra: Any = None,
     target_hints: Hints | None = None,
     source_hints: Hints | None = None,
+    output: PathLike | None = None,
+    confidence: PathLike | None = None,
+    changes: PathLike | None = None,
     report: PathLike | None = None,
     threads: int | None = None,
     **settings: Any,
@@ -51,8 +55,14 @@ def train(
 
     A scene is a path, an open rasterio dataset, or a dictionary of named bands. Polygons are a path or GeoJSON-like
     objects. Those without a `crs` must be in their scene's. `target_labels` and `source_labels` are class rasters.
+
+    With `output`, the target is also mapped. That map draws on a source of the same ground place by place, which
+    `classify` cannot. `confidence` and `changes` need it.
     """
-    arguments.check_files(report=report)
+    arguments.check_files(report=report, confidence=confidence, changes=changes)
+    if output or confidence or changes:
+        arguments.check_files(output=output)
+    mapping = (MapFiles(output, confidence, changes=changes), MapOptions()) if output else None
     chosen, threads = arguments.as_settings(settings), arguments.as_threads(threads)
     models = [
         model if arguments.is_path(model) else arguments.as_model(model) for model in arguments.as_list(source_models)
@@ -78,7 +88,7 @@ def train(
             Renaming.of(class_map),
             None if legend is None else arguments.as_class_map("legend", legend),
         )
-        return run_training(inputs, chosen, None, report, threads, DEFAULT_FEEDBACK).model
+        return run_training(inputs, chosen, None, report, threads, DEFAULT_FEEDBACK, mapping).training.model
 
 
 def classify(

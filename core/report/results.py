@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..evaluation.assess import Assessment
+from ..evaluation.changes import Change, summary
 from ..evaluation.compare import Comparison
-from .page import heading, page, paragraph, table, verdict
+from .page import Table, heading, page, paragraph, table, verdict
 from .tables import class_table, confusion_table, ranking_table
 
 
@@ -35,6 +38,24 @@ def assessment_report(assessment: Assessment) -> str:
         paragraph("Pixels, with the reference's classes in rows and the map's in columns."),
         table(confusion_table(assessment.names, confusion), shaded=True),
     )
+
+
+def changes_section(changes: Sequence[Change]) -> list[str]:
+    """For the training report."""
+    if not changes:
+        return []
+    total = sum(change.pixels for change in changes)
+    rows = [
+        (change.before, change.after if change.is_change else "unchanged", change.hectares, change.pixels / total)
+        for change in sorted(changes, key=lambda change: not change.is_change)
+    ]
+    return [
+        heading("Changes"),
+        paragraph(
+            f"{summary(changes)} An error in either map shows as a change, so check the small ones on the scenes."
+        ),
+        table(Table(["in the source", "in the target", "area (ha)", "share"], rows, ["", ",.1f", ".1%"])),
+    ]
 
 
 def comparison_report(comparison: Comparison) -> str:

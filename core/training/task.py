@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -25,7 +26,11 @@ from ..io.survey import Survey, survey
 from ..learn.estimator import chosen_classes
 from ..model.file import load_model
 from ..model.model import Model
+from .cache import TrainingCache
+from .saved_sources import reduced_for_models
 from .task_classes import TaskClasses
+
+Result = TypeVar("Result")
 
 _PROBES = 64  # pixels of a label raster's class that are tried before it is taken to lie on nodata
 
@@ -106,7 +111,9 @@ def source_models(models: Iterable[Model | PathLike]) -> list[SourceModel]:
     return saved + [SourceModel(f"model {n}", model) for n, model in enumerate(given, 1) if isinstance(model, Model)]
 
 
-def pose_task(inputs: Inputs, choice: str | None, threads: int | None, feedback: Feedback) -> Task:
+def pose_task(
+    inputs: Inputs, choice: str | None, threads: int | None, feedback: Feedback, cache: TrainingCache | None = None
+) -> Task:
     """Check the inputs against each other, and say what they are."""
     on_target = _one_layer("TARGET", inputs.target_polygons, inputs.target_labels)
     on_source = _one_layer("SOURCE", inputs.source_polygons, inputs.source_labels)
@@ -119,13 +126,28 @@ def pose_task(inputs: Inputs, choice: str | None, threads: int | None, feedback:
         raise InputError("CLASSES is 'target', but there are no target polygons: give some, or choose 'all'.")
     describe_scene("Target", inputs.target, feedback)
     used_source = _used_source(inputs, on_source is not None, feedback)
-    target_scene, source_scene = paired(inputs.target, used_source, on_target is not None, threads, feedback.part(0, 0))
+    cache, has_target_labels = cache or TrainingCache(), on_target is not None
+    target_scene, source_scene = _reused(
+        cache,
+        ("scenes", has_target_labels),
+        lambda log: paired(
+            reduced_for_models(inputs.target, inputs.source_models), used_source, has_target_labels, threads, log
+        ),
+        feedback.part(0, 0),
+    )
     target = _side(target_scene, on_target, unchanged, feedback.part(0, 0.4))
-    classes = TaskClasses(target.labels.styles if target.labels else {}, inputs.renaming, feedback)
-    source = _side(source_scene, on_source, classes.join, feedback.part(0.4, 0.8))
-    model_keys = [_joined_classes(saved.model, classes) for saved in inputs.source_models]
-    classes.check_renaming()
+    target_styles = target.labels.styles if target.labels else {}
 
+    def join_sources(log: Feedback) -> tuple[TaskClasses, Side, list[list[Key | None]]]:
+        classes = TaskClasses(target_styles, inputs.renaming, log)
+        source = _side(source_scene, on_source, classes.join, log)
+        model_keys = [_joined_classes(saved.model, classes) for saved in inputs.source_models]
+        classes.check_renaming()
+        return classes, source, model_keys
+
+    classes, source, model_keys = _reused(
+        cache, ("sources", *target_styles.items()), join_sources, feedback.part(0.4, 0.8)
+    )
     target_keys, source_keys = (side.labels.keys if side.labels else [] for side in (target, source))
     source_keys = source_keys + [key for keys in model_keys for key in keys if key is not None]
     keys = sorted_keys([*source_keys, *target_keys])
@@ -137,15 +159,30 @@ def pose_task(inputs: Inputs, choice: str | None, threads: int | None, feedback:
         replace(saved, numbers=np.array([-1 if key is None else keys.index(key) for key in own]))
         for saved, own in zip(inputs.source_models, model_keys)
     ]
-    return Task(
-        source, target, keys, names, mapped, legend, survey(target_scene, threads, feedback.part(0.8, 1)), models
-    )
+    seen = cache.reuse("survey", lambda: survey(target_scene, threads, feedback.part(0.8, 1)))
+    return Task(source, target, keys, names, mapped, legend, seen, models)
 
 
 def describe_scene(role: str, scene: Scene, feedback: Feedback) -> None:
     feedback.info(f"{role}: {scene.name} is {scene.description}.")
     for note in scene.notes:
         feedback.info(note)
+
+
+def _reused(cache: TrainingCache, key: Hashable, compute: Callable[[Feedback], Result], feedback: Feedback) -> Result:
+    """A result from the cache, with what was logged while it was computed logged again."""
+
+    def recorded() -> tuple[Result, list[tuple[bool, str]]]:
+        log: list[tuple[bool, str]] = []
+        listener = replace(
+            feedback, info=lambda text: log.append((False, text)), warn=lambda text: log.append((True, text))
+        )
+        return compute(listener), log
+
+    result, log = cache.reuse(key, recorded)
+    for is_warning, text in log:
+        (feedback.warn if is_warning else feedback.info)(text)
+    return result
 
 
 def _one_layer(side: str, polygons: Polygons | None, raster: LabelRaster | None) -> LabelLayer | None:

@@ -13,7 +13,7 @@ from polsar_transfer.core.io.labels.colours import colour_of
 from polsar_transfer.core.io.labels.polygons import Polygons, labelled_pixels
 from polsar_transfer.core.io.rasters.grid import Grid
 from polsar_transfer.core.io.rasters.window import Window
-from polsar_transfer.core.training.sampling import draw_pixels
+from polsar_transfer.core.training.drawing import draw_pixels
 
 PLAIN = Affine.scale(1, -1)
 GRID = Grid(40, 50)
