@@ -15,7 +15,7 @@ from .bands.product import Band
 from .looks import Reader
 from .rasters.window import Window
 
-_LOOK = 5  # pixels a side, over which a pixel's look is judged
+_CELL, _LOOK = 2, 3  # a cell of 2 x 2 pixels takes the slope that suits the 3 x 3 cells around it
 _LATTICE = 96  # the most blocks along each side
 _FEWEST_STRIPS, _SAMPLED_PIXELS = 12, 2_000_000
 _FEWEST_BLOCKS = 16
@@ -45,14 +45,23 @@ class Leveller:
 
     def amplitude_gains(self, window: Window, reference: float) -> np.ndarray:
         """The factors (channels, rows, columns) that bring a window inside the scene to the reference angle."""
-        angles = read_bands([self.band], window)[0] * np.float32(self.degrees_per_unit)
-        angles[~((angles > 0) & (angles <= 90))] = self.trend.centre
-        looks = None
-        if self.trend.depends_on_look:
-            powers, valid = self.read_powers(window.grown(_LOOK // 2))
-            counts = np.maximum(window_sums(valid.astype(np.float32), _LOOK), 1)
-            looks = _decibels(window_sums(powers, _LOOK) / counts)
-        return np.exp(self.trend.gains(angles, reference, looks) * np.float32(np.log(10) / 20))
+        if not self.trend.depends_on_look:
+            decibels = self.trend.gains(self._angles(window), reference)
+        else:
+            cells = window.in_cells(_CELL)
+            covered = cells.scaled(_CELL)
+            powers, valid = self.read_powers(cells.grown(_LOOK // 2).scaled(_CELL))
+            sums, counts = (window_sums(cell_sums(part, _CELL), _LOOK) for part in (powers, valid.astype(np.float32)))
+            angles, inside = self._angles(covered), (..., *window.within(covered))
+            slopes = self.trend.slopes_for(_decibels(sums / np.maximum(counts, 1)), angles[::_CELL, ::_CELL])
+            decibels = self.trend.gains(angles[inside], reference, slopes.repeat(_CELL, 1).repeat(_CELL, 2)[inside])
+        return np.exp(decibels * np.float32(np.log(10) / 20))
+
+    def _angles(self, window: Window) -> np.ndarray:
+        """In degrees. Where there is none, the scene's median stands in."""
+        angles, inside = np.zeros(window.shape, np.float32), window.clipped(self.extent)
+        angles[inside.within(window)] = read_bands([self.band], inside)[0] * np.float32(self.degrees_per_unit)
+        return np.where((angles > 0) & (angles <= 90), angles, np.float32(self.trend.centre))
 
 
 def channel_powers(planes: np.ndarray, mode: Mode) -> np.ndarray:

@@ -45,10 +45,12 @@ def paired(
     return target, source
 
 
-def check_against_model(scene: Scene, signatures: np.ndarray, remembered: np.ndarray) -> None:
+def check_against_model(
+    scene: Scene, signatures: np.ndarray, remembered: np.ndarray, advice: str = "train again with it as the target"
+) -> None:
     """Both arrays (n, p) describe blocks: of the scene in the model's mode, and of the model's own scene."""
     if problem := _mismatch(scene, Levels.of(signatures, scene.mode), None, Levels.of(remembered, scene.mode)):
-        raise InputError(f"{problem} If it is right as it is, train again with it as the target.")
+        raise InputError(f"{problem} If it is right as it is, {advice}.")
 
 
 def describe_reduction(scene: Scene, feedback: Feedback) -> None:

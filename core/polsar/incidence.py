@@ -9,6 +9,7 @@ so the blocks are also grouped by their look. If some group's slope clearly diff
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -41,17 +42,19 @@ class AngleTrend:
     def mean_slopes(self) -> np.ndarray:
         return self.shares @ self.slopes
 
-    def gains(self, angles: np.ndarray, reference: float, looks: np.ndarray | None = None) -> np.ndarray:
-        """The dB (channels, ...) to add at `angles`. `looks` are the local dB, needed if `depends_on_look`."""
-        shape = (-1,) + (1,) * angles.ndim
+    def slopes_for(self, looks: np.ndarray, angles: np.ndarray) -> np.ndarray:
+        """The slopes (channels, rows, columns) of places with these dB (channels, rows, columns) at these angles."""
         offsets = angles - np.float32(self.centre)
-        curve = self.curve.astype(np.float32).reshape(shape) * np.square(offsets)
-        if looks is None:
-            slopes = self.slopes[0].astype(np.float32).reshape(shape)
-        else:
-            weights = self.memberships(looks - curve, offsets)
-            slopes = sum(weight * row.reshape(shape) for weight, row in zip(weights, self.slopes.astype(np.float32)))
-        return slopes * (np.float32(reference) - angles) - curve
+        weights = self.memberships(looks - self._bend(offsets), offsets)
+        return reduce(np.add, (w * row[:, None, None] for w, row in zip(weights, self.slopes.astype(np.float32))))
+
+    def gains(self, angles: np.ndarray, reference: float, slopes: np.ndarray | None = None) -> np.ndarray:
+        """The dB (channels, rows, columns) to add at `angles`. `slopes` are needed if `depends_on_look`."""
+        slopes = self.slopes[0, :, None, None].astype(np.float32) if slopes is None else slopes
+        return slopes * (np.float32(reference) - angles) - self._bend(angles - np.float32(self.centre))
+
+    def _bend(self, offsets: np.ndarray) -> np.ndarray:
+        return self.curve[:, None, None].astype(np.float32) * np.square(offsets)
 
     def memberships(self, decibels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """The chance (groups, ...) of each group, as Student densities with 8 degrees of freedom about its line."""
@@ -79,7 +82,8 @@ def fit_trend(decibels: np.ndarray, angles: np.ndarray) -> AngleTrend:
     neighbours = values[_pairs(numbers, (0,))]
     steps = np.square(neighbours[0] - neighbours[1]).mean(1)
     noise = max(2 * np.median(steps) if len(steps) else 0, _FINEST_DB**2)
-    pairs = _Pairs(*_pairs(numbers, _LAGS), noise=float(noise))
+    first, second = _pairs(numbers, _LAGS)
+    pairs = _Pairs(first, second, float(noise))
     prior = np.outer([_USUAL_SLOPE, 0], np.ones(len(decibels)))
     terms, spreads = np.column_stack([offsets, offsets**2]), np.array([_SLOPE_SPREAD, _CURVE_SPREAD])
     (slope, curve), _ = _fit(values, terms, pairs, prior, spreads)
@@ -127,12 +131,12 @@ def _grouped(
     for zone in np.unique(groups).tolist():
         inside = groups == zone
         groups[inside] += _ranked((values - np.outer(offsets, slope))[inside].sum(1), _SHADES)
-    both_ways = np.r_[pairs.first, pairs.second], np.r_[pairs.second, pairs.first]
+    first, second = np.r_[pairs.first, pairs.second], np.r_[pairs.second, pairs.first]  # each pair both ways
     for _ in range(_ROUNDS):
         lines = []
         for group in np.unique(groups):
             inside = groups == group
-            own = _Pairs(*(side[inside[both_ways[0]]] for side in both_ways), noise=pairs.noise)
+            own = _Pairs(first[inside[first]], second[inside[first]], pairs.noise)
             (fitted,), (error,) = _fit(values, offsets[:, None], own, slope[None], np.ones(1))
             lines.append(_line(values[inside], offsets[inside], fitted, error, slope, inside.mean()))
         slopes, levels, spreads, shares, differences = map(np.array, zip(*lines))

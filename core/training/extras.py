@@ -16,7 +16,8 @@ from ..learn.confidence import probabilities
 from ..learn.curves import Observed, choose_knots, fit_curves, judged_by_radar, knot_basis, labelled, log_likelihood
 from ..model.extras import ExtraEvidence
 from ..model.model import Model
-from .sampling import draw_pixels, read_at
+from .drawing import draw_pixels
+from .sampling import read_at
 from .task import Task
 from .validation import Folds, HeldOut
 
@@ -49,8 +50,8 @@ def add_extras(
     in_target, polygons = sampler.labelled(target, task.target.labels)
     sets = [unlabelled, *sampler.trusted_source([unlabelled, in_target])]
     curves = fit_curves([*sets, in_target])
-    for name, band, is_used in zip(names, values, curves.any((0, 2))):
-        verdict = "helps to tell the classes apart" if is_used else "tells nothing about the classes, so it is not used"
+    for name, band, own in zip(names, values, curves.swapaxes(0, 1)):
+        verdict = "helps to tell the classes apart" if own.any() else "tells nothing about the classes, and is not used"
         feedback.info(f"The extra band {name} {verdict}.")
         if (missing := np.isnan(band).mean()) > 0.01:
             feedback.warn(f"{name} has no value on {missing:.0%} of {target.name}. There the radar decides alone.")

@@ -29,12 +29,18 @@ def slopes_of(bands):
 
 @pytest.mark.parametrize("slopes", [[0] * 4, [-0.35] * 4, [-0.7, -0.25, -0.1, -0.2]])
 def test_polygons_in_near_range_map_the_whole_swath(tmp_path, slopes):
-    scores = []
-    for angle in ({"angle": ANGLES}, {}):
-        path = files.write_tiff(tmp_path / "scene.tif", with_trend(slopes) | angle)
-        polsar.save_model(polsar.train(path, fields.polygons(LAYOUT, 3, columns=2)), tmp_path / "model.json")
-        scores.append(fields.accuracy(polsar.classify_array(path, polsar.load_model(tmp_path / "model.json")), LAYOUT))
-    assert scores[0] > 0.95 and (scores[1] < scores[0] - 0.05 or not any(slopes))
+    path = files.write_tiff(tmp_path / "scene.tif", with_trend(slopes) | {"angle": ANGLES})
+    polsar.save_model(polsar.train(path, fields.polygons(LAYOUT, 3, columns=2)), tmp_path / "model.json")
+    assert fields.accuracy(polsar.classify_array(path, polsar.load_model(tmp_path / "model.json")), LAYOUT) > 0.98
+
+
+def test_each_land_cover_is_levelled_by_its_own_slope():
+    scene = array_scene(with_trend([-0.7, -0.25, -0.1, -0.2]) | {"angle": ANGLES})
+    decibels = 10 * np.log10(scene.reduced(Mode(("VV", "VH"), False, angle=33)).read(scene.grid.window)[0][0])
+    off_edges = ((np.indices(TRUTH.shape) + 3) % fields.FIELD >= 6).all(0)
+    for code in range(4):
+        inside = off_edges & (code == TRUTH)
+        assert abs(np.polyfit(ANGLES[inside], decibels[inside], 1)[0]) < 0.05
 
 
 def test_a_model_from_near_range_maps_a_scene_in_far_range(tmp_path):

@@ -14,7 +14,7 @@ from ...errors import InputError
 from ..bands.product import Raster
 from ..rasters.window import Window
 
-_FEWEST_ROWS = 16
+_FEWEST_ROWS, _CHUNK_PIXELS = 16, 1 << 18
 _WIDEST_BLOCK, _LARGEST_BLOCK = 1024, 1 << 20  # pixels; a map's tiles are about this large
 
 
@@ -52,7 +52,7 @@ class UnpackedRaster:
         self, packed: Raster, extent: Window, block_height: int, together: Sequence[int] = (), dtype: str = "float32"
     ) -> None:
         self._packed, self._extent, self._together, self._dtype = packed, extent, together, np.dtype(dtype)
-        self._rows = -(-_FEWEST_ROWS // block_height) * block_height
+        self._rows = -(-max(_FEWEST_ROWS, _CHUNK_PIXELS // extent.right) // block_height) * block_height
         self._file: IO[bytes] | None = None
         self._offsets: dict[tuple[int, int], int] = {}  # by band and top row
         self._file_lock = threading.Lock()
