@@ -130,7 +130,6 @@ class Controller(QObject):
             self._open()
         elif labels_differ:
             self._relearn.start()
-        self.live.set_opacity(self.state)
         self._refresh()
 
     def _watch_layers(self) -> None:
@@ -274,6 +273,8 @@ class Controller(QObject):
 
     def _refresh(self, *_: object) -> None:
         dock, live, tool = self.dock, self.live, self.labeller.tool
+        # The user needs to see the ground in a suggested square, more than the guess at its class.
+        live.set_opacity(self.state.opacity / (300 if self.labeller.place else 100))
         dock.hint.setText(hint(self.state, live, self.labeller, self.classes))
         dock.field.setChecked(tool.isActive() and not tool.draws_polygons)
         dock.polygon.setChecked(tool.isActive() and tool.draws_polygons)

@@ -23,6 +23,7 @@ from qgis.PyQt.QtWidgets import (
     QScrollArea,
     QSizePolicy,
     QSlider,
+    QSplitter,
     QToolButton,
     QTreeWidget,
     QTreeWidgetItem,
@@ -52,16 +53,17 @@ class Dock(QgsDockWidget):
         body = QVBoxLayout(self.body)
         body.setContentsMargins(0, 0, 0, 0)
         self._add_tools(body)
-        self._add_classes(body)
-        self._add_results(body)
+        self.results = Results()
+        body.addWidget(_stacked(self._class_list(), self.results), 1)
+        self._add_footer(body)
 
         page = QWidget()
         layout = QVBoxLayout(page)
         layout.setContentsMargins(6, 6, 6, 6)
         self._add_choices(layout)
         self.hint = _label()
-        self.hint.setFrameShape(QFrame.Shape.StyledPanel)
         self.hint.setMargin(4)
+        self.hint.setStyleSheet("QLabel { background: rgba(60, 130, 200, 50); border-radius: 3px }")  # suits any theme
         self.hint.setMinimumHeight(3 * self.fontMetrics().lineSpacing() + 10)  # so that the buttons do not jump
         layout.addWidget(self.hint)
         layout.addWidget(self.body, 1)
@@ -151,7 +153,7 @@ class Dock(QgsDockWidget):
         tools.addWidget(self.undo)
         layout.addLayout(tools)
 
-    def _add_classes(self, layout: QBoxLayout) -> None:
+    def _class_list(self) -> QWidget:
         self.classes = tree = QTreeWidget()
         tree.setHeaderLabels([tr("Key"), tr("Class"), tr("Polygons"), tr("Source")])
         tree.setToolTip(tr("Right-click a class to recolour, rename or remove it."))
@@ -163,11 +165,18 @@ class Dock(QgsDockWidget):
         tree.header().setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
         self.new_class = QLineEdit()
         self.new_class.setPlaceholderText(tr("New class: type its name, and Enter"))
-        _add_stretching(layout, tree)
+        plus = self.new_class.addAction(
+            QgsApplication.getThemeIcon("symbologyAdd.svg"), QLineEdit.ActionPosition.TrailingPosition
+        )
+        plus.triggered.connect(self.new_class.returnPressed)
+        box = QWidget()
+        layout = QVBoxLayout(box)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(tree)
         layout.addWidget(self.new_class)
+        return box
 
-    def _add_results(self, layout: QBoxLayout) -> None:
-        self.results = Results()
+    def _add_footer(self, layout: QBoxLayout) -> None:
         self.opacity = QSlider(Qt.Orientation.Horizontal)
         self.opacity.setRange(0, 100)
         self.opacity.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -177,7 +186,6 @@ class Dock(QgsDockWidget):
         self.activity.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.make_map = QPushButton(icon("classify"), "")
         self.make_map.setToolTip(tr("Map the whole scene to a file, with a report."))
-        _add_stretching(layout, self.results)
         layout.addLayout(_row(QLabel(tr("Preview")), self.opacity))
         last_row = _row(self.activity, self.make_map)
         last_row.setStretch(0, 1)
@@ -248,8 +256,13 @@ def _row(*widgets: QWidget) -> QHBoxLayout:
     return row
 
 
-def _add_stretching(layout: QBoxLayout, widget: QWidget) -> None:
-    """It shares the spare height, and asks for little, so that the panel fits a laptop's screen."""
-    widget.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
-    widget.setMinimumHeight(6 * widget.fontMetrics().lineSpacing())
-    layout.addWidget(widget, 1)
+def _stacked(*widgets: QWidget) -> QSplitter:
+    """They share the spare height, and ask for little, so that the panel fits a laptop's screen."""
+    splitter = QSplitter(Qt.Orientation.Vertical)
+    splitter.setChildrenCollapsible(False)
+    splitter.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+    splitter.setMinimumHeight(16 * splitter.fontMetrics().lineSpacing())
+    for widget in widgets:
+        splitter.addWidget(widget)
+    splitter.setSizes([1000] * len(widgets))
+    return splitter

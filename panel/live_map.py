@@ -64,7 +64,7 @@ class LiveMap(QObject):
         self._algorithm = QgsApplication.processingRegistry().createAlgorithmById(ALGORITHM)
         self._folder, self._file_numbers = Path(tempfile.mkdtemp(prefix="polsar-")), count()
         self._painted: object = None
-        self._is_learning = False
+        self._is_learning, self._opacity = False, 1.0
 
     @property
     def activity(self) -> str:
@@ -117,10 +117,10 @@ class LiveMap(QObject):
         self._mapping.submit(lambda feedback: session.preview(lesson, extent, path, feedback), self._mapped, self._fail)
         self.changed.emit()
 
-    def set_opacity(self, state: PanelState) -> None:
-        self._state = state
-        if layer := self.preview.layer:
-            layer.renderer().setOpacity(state.opacity / 100)
+    def set_opacity(self, opacity: float) -> None:
+        self._opacity = opacity
+        if (layer := self.preview.layer) and layer.renderer() and layer.renderer().opacity() != opacity:
+            layer.renderer().setOpacity(opacity)
             layer.triggerRepaint()
 
     def stop(self) -> None:
@@ -183,7 +183,7 @@ class LiveMap(QObject):
         self.is_whole_view = preview is None or preview.is_whole_view
         if preview:
             as_class_map(self._show(self.preview, preview.path, self.picture.layer or self.target))
-            self.set_opacity(self._state)
+            self.set_opacity(self._opacity)
         self.changed.emit()
 
     def _show(self, overlay: Overlay, path: Path, below: Any) -> Any:

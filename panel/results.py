@@ -12,9 +12,9 @@ from qgis.PyQt.QtWidgets import QTabWidget, QTextBrowser
 
 from ..algorithms.parameters import tr
 from ..core.labelling.session import Lesson
-from ..core.report.charts import signature_charts, signature_key
+from ..core.report.charts import TARGET, signature_charts, signature_key
 
-_CHART = 135, 115
+_CHART = 122, 110  # two fit side by side
 
 
 class Results(QTabWidget):
@@ -51,7 +51,9 @@ class Results(QTabWidget):
             f'<b style="color:{colour}">&#9632;</b>&nbsp;{tr(name)}'
             for name, colour in signature_key(self._lesson.profiles)
         )
-        images = " ".join(f'<img src="chart{n}" width="{_CHART[0]}" height="{_CHART[1]}">' for n in range(len(charts)))
+        images = "&#8203;".join(
+            f'<img src="chart{n}" width="{_CHART[0]}" height="{_CHART[1]}">' for n in range(len(charts))
+        )
         for number, chart in enumerate(charts):
             picture = _drawn(chart, self.devicePixelRatioF())
             browser.document().addResource(QTextDocument.ResourceType.ImageResource, QUrl(f"chart{number}"), picture)
@@ -61,7 +63,9 @@ class Results(QTabWidget):
 def _summary(lesson: Lesson) -> str:
     parts = [f"<p><b>{escape(lesson.accuracy)}</b></p>", *(f"<p>{escape(text)}</p>" for text in lesson.source_worth)]
     if lesson.suspects:
-        links = [f'<a href="{s.role}:{s.feature_id}">{escape(str(s))}</a>' for s in lesson.suspects]
+        links = [
+            f'<a style="color:{TARGET}" href="{s.role}:{s.feature_id}">{escape(str(s))}</a>' for s in lesson.suspects
+        ]
         parts.append(_listed(tr("Check these labels"), links))
     if pairs := lesson.profiles.look_alikes:
         parts.append(_listed(tr("Hard to tell apart"), [escape(str(pair)) for pair in pairs]))

@@ -70,6 +70,8 @@ def in_next_dialog(action, other_than=None):
         if dialog in (None, other_than) or not dialog.isActiveWindow():
             QTimer.singleShot(50, poll)
         else:
+            QTimer.singleShot(20_000, dialog.reject)  # or a failed action would leave it open for ever
+            pause(0.5)  # the window manager may still move it
             action(dialog)
 
     poll()

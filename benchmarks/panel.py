@@ -1,0 +1,68 @@
+"""How long the panel's work takes after a click, with a million pixels in view, on simulated scenes of 14 classes."""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Callable
+
+import numpy as np
+
+from polsar_transfer.core.io.labels.vector_file import read_polygons
+from polsar_transfer.core.io.products import open_scene
+from polsar_transfer.core.labelling.session import Session
+from polsar_transfer.core.mapping.options import MapOptions
+from polsar_transfer.core.model.methods import Settings
+from polsar_transfer.core.training.task import Inputs
+
+from .common import QUIET, print_header, print_row
+from .timing import simulated
+
+VIEW, EDITS = 1000, 7
+
+
+def timed(clock: Callable[[], float], work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    start = clock()
+    return work(*arguments), clock() - start
+
+
+def edits(size: int, with_source: bool, clock: Callable[[], float], path: Path) -> np.ndarray:
+    """The median seconds to grow a field, to learn and to map. Each edit turns one more square into its field."""
+    files = simulated(size, 1) | simulated(VIEW)
+    scenes = {role: open_scene(files[f"{role}_RASTER"]) for role in ("TARGET", "SOURCE")}
+    labels, source_labels = (
+        read_polygons(files[f"{role}_POLYGONS"], "class", scene.grid.crs, role) for role, scene in scenes.items()
+    )
+    inputs = Inputs(scenes["TARGET"], None, *((scenes["SOURCE"], source_labels) if with_source else ()))
+    session, seconds = Session(inputs, Settings(), MapOptions(), None), []
+    view = tuple(inputs.target.grid.to_map(np.array([(0, VIEW), (VIEW, 0)])).ravel())
+    session.learn(labels, QUIET)
+    for number in range(0, 6 * EDITS, 6):
+        shapes = list(labels.geometries)
+        shapes[number], growing = timed(clock, session.field_at, *np.mean(shapes[number]["coordinates"][0][:4], 0))
+        labels = replace(labels, geometries=shapes)
+        lesson, learning = timed(clock, session.learn, labels, QUIET)
+        seconds.append((growing, learning, timed(clock, session.preview, lesson, view, path, QUIET)[1]))
+    return np.median(seconds, axis=0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 4000], help="of the target, in pixels a side")
+    parser.add_argument("--cpu", action="store_true", help="count processor seconds, for a machine that is in use")
+    options = parser.parse_args()
+    print_header("target", "source", "grow the field", "learn", "map", "learn and map")
+    with tempfile.TemporaryDirectory() as scratch:
+        for size in options.sizes:
+            for with_source in (False, True):
+                clock = time.process_time if options.cpu else time.perf_counter
+                seconds = edits(size, with_source, clock, Path(scratch, "preview.tif"))
+                figures = (f"{value:.2f}" for value in (*seconds, seconds[1:].sum()))
+                print_row(f"{size**2 / 1e6:.0f} Mpx", "yes" if with_source else "no", *figures)
+
+
+if __name__ == "__main__":
+    main()
