@@ -11,7 +11,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from polsar_transfer.core.io.labels.vector_file import read_polygons
+from polsar_transfer.core.api.arguments import as_polygons
 from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.labelling.session import Session
 from polsar_transfer.core.mapping.options import MapOptions
@@ -34,7 +34,7 @@ def edits(size: int, with_source: bool, clock: Callable[[], float], path: Path) 
     files = simulated(size, 1) | simulated(VIEW)
     scenes = {role: open_scene(files[f"{role}_RASTER"]) for role in ("TARGET", "SOURCE")}
     labels, source_labels = (
-        read_polygons(files[f"{role}_POLYGONS"], "class", scene.grid.crs, role) for role, scene in scenes.items()
+        as_polygons(role, files[f"{role}_POLYGONS"], ("FIELD", "class"), scene.grid) for role, scene in scenes.items()
     )
     inputs = Inputs(scenes["TARGET"], None, *((scenes["SOURCE"], source_labels) if with_source else ()))
     session, seconds = Session(inputs, Settings(), MapOptions(), None), []

@@ -12,7 +12,7 @@ from qgis.PyQt.QtWidgets import QTabWidget, QTextBrowser
 
 from ..algorithms.parameters import tr
 from ..core.labelling.session import Lesson
-from ..core.report.charts import TARGET, signature_charts, signature_key
+from ..core.report.charts import OTHERS, TARGET, signature_charts, signature_key
 
 _CHART = 122, 110  # two fit side by side
 
@@ -61,19 +61,23 @@ class Results(QTabWidget):
 
 
 def _summary(lesson: Lesson) -> str:
-    parts = [f"<p><b>{escape(lesson.accuracy)}</b></p>", *(f"<p>{escape(text)}</p>" for text in lesson.source_worth)]
-    if lesson.suspects:
-        links = [
-            f'<a style="color:{TARGET}" href="{s.role}:{s.feature_id}">{escape(str(s))}</a>' for s in lesson.suspects
-        ]
-        parts.append(_listed(tr("Check these labels"), links))
-    if pairs := lesson.profiles.look_alikes:
-        parts.append(_listed(tr("Hard to tell apart"), [escape(str(pair)) for pair in pairs]))
-    return "".join([*parts, *(f"<p>{escape(text)}</p>" for text in lesson.notes)])
+    """The verdict first, then what to mend, and then the rest of what training found."""
+    accuracy, explanation = lesson.training.accuracy, lesson.training.explanation
+    figures = (f"{value:.0%}" for value in (accuracy.expected, accuracy.low, accuracy.high))
+    links = [f'<a style="color:{TARGET}" href="{s.role}:{s.feature_id}">{escape(str(s))}</a>' for s in lesson.suspects]
+    parts = [
+        tr("<b>Accuracy: about {}</b> (90% interval: {} to {})").format(*figures),
+        escape(explanation.trust),
+        *(f'<b style="color:{OTHERS}">{tr("Warning:")}</b> {escape(text)}' for text in lesson.warnings),
+        _listed(tr("Check these labels"), links),
+        _listed(tr("Hard to tell apart"), [escape(str(pair)) for pair in lesson.profiles.look_alikes]),
+        *map(escape, (*explanation.sentences, explanation.validation)),
+    ]
+    return "".join(f'<p style="margin:0 0 6px">{part}</p>' for part in parts if part)
 
 
 def _listed(title: str, items: list[str]) -> str:
-    return f"<p><b>{title}</b><br>{'<br>'.join(items)}</p>"
+    return "<br>".join([f"<b>{title}</b>", *items]) if items else ""
 
 
 def _set_html(browser: QTextBrowser, html: str) -> None:

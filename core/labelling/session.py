@@ -19,7 +19,7 @@ from ..mapping.suggest import Suggestion, suggest
 from ..model.features import NOISE_PATCHES, Features
 from ..model.methods import METHODS, Settings
 from ..prepare.pauli import write_pauli
-from ..training.explain import NOT_VALIDATED, findings, validation
+from ..training.cache import TrainingCache
 from ..training.task import Inputs
 from ..training.train import TrainingResult, train
 from .fields import grow_field
@@ -37,9 +37,7 @@ class Lesson:
     training: TrainingResult
     profiles: ClassProfiles
     suspects: list[Suspect]
-    accuracy: str
-    source_worth: list[str]
-    notes: list[str]
+    warnings: list[str]
 
 
 class Session:
@@ -48,7 +46,7 @@ class Session:
     def __init__(self, inputs: Inputs, settings: Settings, options: MapOptions, threads: int | None) -> None:
         self.scene = inputs.target
         self._inputs, self._settings, self._options, self._threads = inputs, settings, options, threads
-        self._searches = 0
+        self._cache, self._searches = TrainingCache(), 0
 
     def learn(self, polygons: Polygons | None, feedback: Feedback) -> Lesson | None:
         """Train as `polsar:transferclassify` would. There is no lesson while there are too few classes to map."""
@@ -57,11 +55,9 @@ class Session:
         if len(classes) < 2 and not (inputs.source_polygons or inputs.source_labels or inputs.source_models):
             return None
         warnings: list[str] = []
-        training = train(inputs, self._settings, self._threads, replace(feedback, warn=warnings.append))
-        accuracy = validation(training.task, training.held_out) if len(training.data.target) else NOT_VALIDATED
-        found = list(findings(training.model, training.task, training.data))
-        notes = [text for text in (*warnings, *found[1:]) if text != accuracy]
-        return Lesson(training, class_profiles(training), suspects(training), accuracy, found[:1], notes)
+        training = train(inputs, self._settings, self._threads, replace(feedback, warn=warnings.append), self._cache)
+        warnings = [text for text in warnings if text != training.explanation.validation]
+        return Lesson(training, class_profiles(training), suspects(training), warnings)
 
     def preview(
         self, lesson: Lesson, extent: tuple[float, float, float, float], path: Path, feedback: Feedback

@@ -11,6 +11,7 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff }
 body { max-width: 68em; margin: 2em auto; padding: 0 1em }
 h2 { margin-top: 1.8em; border-bottom: 1px solid #ddd }
 .verdict { font-size: 1.2em; background: #eef4fa; border-left: 5px solid #2b6ca3; padding: .7em 1em }
+.warning { background: #fdf3e3; border-left: 5px solid #d98a1c; padding: .7em 1em }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { border: 1px solid #ddd; padding: .2em .6em; text-align: right }
@@ -18,8 +19,8 @@ thead th { background: #f5f5f5 }
 tbody th, thead th:first-child, .text { text-align: left }
 tbody th { white-space: nowrap }
 .figures { display: flex; flex-wrap: wrap; gap: 1em }
-figure { margin: 0 }
-figure img { width: 32em; max-width: 100%; image-rendering: pixelated }
+figure { margin: 0; flex: 1 1 18em; max-width: 34em }
+figure img { width: 100%; image-rendering: pixelated }
 .key { white-space: nowrap; margin-right: 1em }
 .key i { display: inline-block; width: .9em; height: .9em; margin-right: .3em; border: 1px solid #888 }
 """
@@ -45,6 +46,10 @@ def page(title: str, *parts: str) -> str:
 
 def verdict(text: str) -> str:
     return f'<p class="verdict">{escape(text)}</p>'
+
+
+def warning(text: str) -> str:
+    return f'<p class="warning">{escape(text)}</p>'
 
 
 def heading(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -10,24 +10,21 @@ from ..evaluation.accuracy import Confusion
 from ..evaluation.class_profiles import class_profiles
 from ..evaluation.mislabelled import suspects
 from ..feedback import Feedback
-from ..io.rasters.class_raster import coloured
-from ..io.rasters.window import Window
-from ..mapping.classify import Mapper
 from ..model.methods import METHODS
-from ..prepare.pauli import pauli_picture
-from ..training.explain import NOT_VALIDATED, TOO_FEW, findings, validation
+from ..training.explain import NOT_VALIDATED
 from ..training.train import TrainingResult, fitter
 from ..training.validation import cross_validate
-from . import pictures
 from .charts import OTHERS, OWN, histograms, signature_charts, signature_key
-from .page import Table, bullets, charts, colour_key, figures, heading, page, paragraph, table, verdict
+from .page import Table, bullets, charts, colour_key, heading, page, paragraph, table, verdict, warning
 from .tables import confusion_table, matrix
+from .training_map import map_pictures
 
-_PICTURE = 640  # pixels a side
+_LITTLE = 0.02  # a difference in accuracy that is not worth a guess at its sign
 
 
-def training_report(training: TrainingResult, feedback: Feedback) -> str:
-    model, task = training.model, training.task
+def training_report(training: TrainingResult, feedback: Feedback, more: Iterable[str] = ()) -> str:
+    """`more` are further parts, as HTML, to follow the map."""
+    task, explanation = training.task, training.explanation
     scenes = [
         f"{role}: {side.scene.name}, {side.scene.description}."
         for role, side in (("Target", task.target), ("Source", task.source))
@@ -35,11 +32,13 @@ def training_report(training: TrainingResult, feedback: Feedback) -> str:
     ]
     return page(
         "PolSAR Transfer: training report",
-        verdict(_verdict(training, feedback)),
-        *_map(training),
+        verdict(f"{explanation.accuracy} {_source_verdict(training, feedback)}"),
+        *map(warning, explanation.warnings),
+        *map_pictures(training, feedback),
+        *more,
         heading("What training found"),
-        paragraph(" ".join([f"Method: {METHODS[model.method].title}.", *scenes])),
-        *map(paragraph, findings(model, task, training.data)),
+        paragraph(" ".join([f"Method: {METHODS[training.model.method].title}.", *scenes])),
+        bullets(filter(None, [explanation.validation, explanation.trust, *explanation.sentences])),
         *_classes(training),
         *_suspects(training),
         *_counts(training),
@@ -49,21 +48,27 @@ def training_report(training: TrainingResult, feedback: Feedback) -> str:
     )
 
 
-def _verdict(training: TrainingResult, feedback: Feedback) -> str:
+def effect_in_words(gain: float, error: float) -> str:
+    """What a gain in accuracy, with its standard error, says of the source."""
+    effect = "helped" if gain > 0 else "did harm"
+    if abs(gain) > max(2 * error, 0.005):
+        return effect
+    return "made little difference" if abs(gain) < _LITTLE else f"probably {effect}, though more polygons would tell"
+
+
+def _source_verdict(training: TrainingResult, feedback: Feedback) -> str:
     task, data, held_out = training.task, training.data, training.held_out
     if not len(data.target):
         return NOT_VALIDATED
-    if not len(data.source):
-        return f"No source was used. {validation(task, held_out)}"
-    fit = fitter(training.settings)
-    alone = cross_validate(task, data.without_source(), training.folds, fit, feedback)
+    if not data.has_source:
+        return "No source was used."
+    alone = cross_validate(task, data.without_source(), training.folds, fitter(training.settings), feedback)
     if held_out is None or alone is None:
-        return f"Whether the source helped cannot be told. {TOO_FEW}"
+        return "Whether the source helped cannot be told, since there are too few target polygons."
     gain, error = held_out.gain_over(alone)
-    outcome = "made no clear difference" if abs(gain) <= max(2 * error, 0.005) else "helped" if gain > 0 else "did harm"
     return (
-        f"The source {outcome}: {100 * gain:+.1f} points (standard error {100 * error:.1f}) against "
-        f"{alone.balanced_accuracy:.1%} without it. {validation(task, held_out)}"
+        f"The source {effect_in_words(gain, error)}: {100 * gain:+.1f} points on held-out polygons (standard error "
+        f"{100 * error:.1f}), against {alone.balanced_accuracy:.1%} without it."
     )
 
 
@@ -155,28 +160,3 @@ def _confusion(training: TrainingResult) -> Iterator[str]:
         "Polygons are usually drawn on easy ground, so expect the whole map to do worse, above all along edges."
     )
     yield table(confusion_table(names, Confusion.of(truth, predicted, len(names))), shaded=True)
-
-
-def _map(training: TrainingResult) -> Iterator[str]:
-    model, task = training.model, training.task
-    scene, pixels = task.target.scene, training.data.target_pixels
-    if not len(pixels):
-        pixels = task.survey.draw(100, np.random.default_rng(0))
-    middle = pixels[np.abs(pixels - np.median(pixels, axis=0)).sum(1).argmin()]
-    top, left = np.maximum(
-        np.minimum(middle - _PICTURE // 2, np.subtract(scene.grid.window.shape, _PICTURE)), 0
-    ).tolist()
-    window = Window(top, left, top + _PICTURE, left + _PICTURE).clipped(scene.grid.window)
-    codes = Mapper(model, scene).tile(window).codes
-    part = (
-        ""
-        if window == scene.grid.window
-        else f", rows {window.top} to {window.bottom} and columns {window.left} to {window.right}"
-    )
-    yield figures(
-        [
-            (pictures.image(pauli_picture(scene, window), "Pauli image"), f"The target in Pauli colours{part}"),
-            (pictures.image(coloured(codes, model.classes), "Class map"), "Its classes, with the default smoothing"),
-        ]
-    )
-    yield colour_key([(entry.name, entry.colour) for entry in model.classes])

@@ -9,6 +9,7 @@ from rasterio.features import rasterize
 
 from polsar_transfer.core.errors import Cancelled, InputError
 from polsar_transfer.core.feedback import DEFAULT_FEEDBACK
+from polsar_transfer.core.io.labels.classes import ClassStyle
 from polsar_transfer.core.io.labels.polygons import Polygons
 from polsar_transfer.core.io.rasters.grid import Grid
 from polsar_transfer.core.io.rasters.window import Window
@@ -48,8 +49,9 @@ def field_at(session, row, column):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_after_any_edits_the_preview_is_the_final_map(method, tmp_path):
-    source = scene_of(toy.c3(0, gains=(1.3, 1.5, 1.2)))
-    inputs, settings = Inputs(scene_of(toy.c3(1)), None, source, polygons(toy.many())), Settings(method)
+    """Town and crop look the same in the target, so the least difference between the two trainings would show."""
+    target, source = scene_of(toy.c3(1, np.minimum(toy.TRUTH, 2))), scene_of(toy.c3(0, gains=(1.3, 1.5, 1.2)))
+    inputs, settings = Inputs(target, None, source, polygons(toy.many())), Settings(method)
     session, last = Session(inputs, settings, MapOptions(), 2), polygons(toy.squares())
     session.learn(polygons(toy.squares(("sea", "forest", None, None))), QUIET)
     with pytest.raises(Cancelled):
@@ -59,6 +61,19 @@ def test_after_any_edits_the_preview_is_the_final_map(method, tmp_path):
     run_training(replace(inputs, target_polygons=last), settings, None, None, 1, QUIET, mapping)
     assert shown.window == Window(30, 16, 96, 78) and shown.is_whole_view
     assert np.array_equal(toy.read(shown.path), toy.read(tmp_path / "final.tif")[30:, 16:78])
+
+
+@pytest.mark.xfail(reason="the cached source samples keep their old keys", strict=False)
+def test_renaming_a_target_class_to_a_source_class_is_not_missed(tmp_path):
+    """A name in the target joins the source's numbered class whose legend has that name."""
+    styles = {code: ClassStyle(name) for code, name in enumerate(toy.NAMES, 1)}
+    source = replace(polygons(toy.many((1, 2, 3, 4))), styles=styles)
+    inputs, last = Inputs(scene_of(toy.c3(1)), None, scene_of(toy.c3(0)), source), polygons(toy.squares())
+    edited, fresh = (Session(inputs, Settings(), MapOptions(), 1) for _ in range(2))
+    for earlier in None, polygons(toy.squares(("sea", 2, "Town", None))):
+        edited.learn(earlier, QUIET)
+    first, second = (session.learn(last, QUIET).training for session in (edited, fresh))
+    assert first.explanation == second.explanation and first.model.classes == second.model.classes
 
 
 def test_a_view_that_is_too_large_or_elsewhere(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ import toy_scenes as toy
 
 import polsar_transfer as polsar
 from polsar_transfer.core.report.charts import histograms
+from polsar_transfer.core.report.training import effect_in_words
 
 
 @pytest.fixture(scope="module")
@@ -24,11 +25,11 @@ def report(folder, *inputs, **settings):
 @pytest.mark.parametrize("method", ["lssvm", "quadratic", "fredholm", "wishart"])
 def test_it_opens_with_a_held_out_verdict_and_is_self_contained(method, wide, pair, tmp_path):
     page, verdict = report(tmp_path, wide, toy.far_apart(), pair.source, toy.many(), method=method)
-    assert re.match(r"The source .* points .* on 8 held-out target polygons", verdict)
+    assert re.match(r".*90% interval.* The source .* points on held-out", verdict) and "8 held-out target" in page
     signatures, scores = page.split("<h2>Scores")
     assert signatures.count("<svg") == scores.count("<svg") == 4 and ("<polyline" in scores) == (method == "quadratic")
     assert page.rindex("<img") < page.index("<h2>")
-    assert re.findall(r'(?:src|href)="(.{10})', page) == ["data:image"] * 2
+    assert re.findall(r'(?:src|href)="(.{10})', page) == ["data:image"] * page.count("<figure>")
 
 
 @pytest.mark.parametrize(
@@ -36,7 +37,7 @@ def test_it_opens_with_a_held_out_verdict_and_is_self_contained(method, wide, pa
 )
 def test_too_few_polygons_give_no_accuracy(polygons, pair, tmp_path):
     page, verdict = report(tmp_path, pair.target, polygons, pair.source, toy.many())
-    assert "cannot be told" in verdict and "%" not in verdict and "Balanced accuracy" not in page
+    assert "cannot be told" in verdict and "points" not in verdict and "Balanced accuracy" not in page
 
 
 def test_class_names_stay_text_and_a_mislabelled_polygon_is_listed(pair, tmp_path):
@@ -58,13 +59,32 @@ def test_the_labels_of_a_histogram_keep_apart_and_inside_it(low, high):
     assert np.all(np.diff([0, *edges, float(chart.get("width"))]) > 0)
 
 
+@pytest.mark.parametrize(
+    ("gain", "error", "words"),
+    [
+        (-0.184, 0.12, "probably did harm"),
+        (-0.184, 0.02, "did harm"),
+        (0.05, 0.01, "helped"),
+        (0.004, 0, "made little"),
+    ],
+)
+def test_the_verdict_agrees_with_its_number(gain, error, words):
+    assert effect_in_words(gain, error).startswith(words)
+
+
+def test_ground_that_was_never_labelled_is_shown(pair, tmp_path):
+    page, _ = report(tmp_path, pair.target, toy.many((None, "forest", "town", "crop")))
+    assert 20 <= int(re.search(r"unlike every class: (\d+)% of this picture", page)[1]) <= 30
+    assert "of this picture" not in report(tmp_path, pair.target, toy.many())[0]
+
+
 def test_without_target_polygons_nothing_is_validated(pair, tmp_path):
     assert "nothing was validated" in report(tmp_path, pair.target, None, pair.source, toy.many())[1]
 
 
 def test_meaningless_classes_score_as_chance(tmp_path):
     scene = files.write_tiff(tmp_path / "one.tif", files.t3_bands(toy.c3(0, np.ones_like(toy.WIDE_TRUTH))))
-    assert float(re.search(r"([\d.]+)%", report(tmp_path, scene, toy.far_apart())[1])[1]) < 60
+    assert float(re.search(r"smoothing: ([\d.]+)%", report(tmp_path, scene, toy.far_apart())[0])[1]) < 60
 
 
 def test_pixels_that_the_source_also_has_are_not_tested(wide, tmp_path):
