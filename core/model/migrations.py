@@ -19,7 +19,7 @@ _IMPLIED_BY_FORMAT_1: dict[str, dict[str, Any]] = {
     "model": {"extras": None, "examples": None},
     "mode": {"days": [], "angle": None},
     "student_classes": {"tail": 5},
-    "familiarity": {"strange": 40},
+    "familiarity": {"strange": 40, "projection": None},
 }
 
 

@@ -15,9 +15,10 @@ from ..io.labels.classes import MapClass
 from ..io.rasters.window import Window
 from ..io.scene import Scene
 from ..learn.blocks import in_grid_blocks, in_wide_blocks
-from ..learn.confidence import Familiarity, probabilities
+from ..learn.confidence import probabilities
 from ..learn.drift import Sketch
 from ..learn.estimator import Samples
+from ..learn.familiarity import UNLIKE, Familiarity
 from ..learn.predictor import Predictor
 from .extras import ExtraEvidence
 from .features import Features, FeatureTile
@@ -79,6 +80,10 @@ class Model:
     def cell_familiarity(self, values: np.ndarray, window: Window | None) -> np.ndarray:
         """The chance that each sample is of any known class. The arguments are those of `probabilities`."""
         return self._in_blocks(self.familiarity.of_blocks, self.features.signatures(values), window)[0]
+
+    def unlike_every_class(self, values: np.ndarray, window: Window | None = None) -> np.ndarray:
+        """Which samples are of ground that was never trained, for features (p, ...)."""
+        return self.cell_familiarity(values, window) < UNLIKE
 
     def _in_blocks(
         self, work: Callable[[np.ndarray], np.ndarray], values: np.ndarray, window: Window | None

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, Optional, Union, get_args, get_origin
 import numpy as np
 
 from ..io.labels.classes import MapClass
-from ..learn.confidence import Familiarity
 from ..learn.drift import Sketch
 from ..learn.estimator import Samples
+from ..learn.familiarity import Familiarity
 from ..learn.fredholm.operator import AnchorAverage, Operator
 from ..learn.lssvm.estimator import LandmarkScores
 from ..learn.predictor import Linear, Predictor, Whitened
@@ -93,7 +93,7 @@ PARTS = {
     "window_spectra": _part(WindowSpectra, **_FEATURES),
     "window_vectors": _part(WindowVectors, **_FEATURES, single_look=bool),
     # What training learns
-    "familiarity": _part(Familiarity, clouds=StudentClasses, strange=float),
+    "familiarity": _part(Familiarity, clouds=StudentClasses, strange=float, projection=Optional[Linear]),
     "extra_evidence": _part(ExtraEvidence, names=list[str], knots=Array, weights=Array),
     "samples": _part(Samples, x=Array, y=Array, groups=Array, evidence=Array),
     "sketch": _part(Sketch, white=Array, centres=Array, reach=float),
@@ -123,6 +123,8 @@ def to_json(value: Any) -> Any:
         return {"type": "array", "dtype": value.dtype.name, "values": value.tolist()}
     if isinstance(value, np.generic):
         return value.item()
+    if type(value).__module__.endswith(".confidence"):
+        value = Familiarity(value.clouds, value.strange)
     name = _NAMES[type(value)]
     return {"type": name, **{field: getattr(value, field) for field in PARTS[name].fields}}
 
