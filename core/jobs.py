@@ -23,7 +23,7 @@ from .mapping.options import MapOptions
 from .model.file import write_model
 from .model.methods import METHODS, Settings
 from .model.model import Model
-from .report.results import assessment_report, comparison_report
+from .report.results import assessment_report, changes_section, comparison_report
 from .report.tables import class_table, confusion_table, ranking_table, write_csv
 from .report.training import training_report
 from .training.task import Inputs, describe_scene
@@ -89,7 +89,7 @@ def run_training(
                 if changes:
                     write_style(staged_changes, maps.changes, [change.legend for change in changes])
         if staged_report:
-            page = training_report(training, feedback.part(end, 1))
+            page = training_report(training, feedback.part(end, 1), changes_section(changes))
             staged_report.write_text(page, encoding="utf-8")
         feedback.advance(1)
     return Trained(training, changes)

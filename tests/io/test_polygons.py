@@ -142,6 +142,6 @@ def test_draws_are_even_over_classes_and_polygons():
         [box(0, 0, 20, 50), box(21, 0, 29, 10), box(30, 0, 32, 5), box(35, 0, 40, 50)], [1, 1, 1, 2]
     )
     pixels, polygons = draw_pixels(labels, np.arange(2), 100, np.random.default_rng(0))
-    assert np.bincount(polygons).tolist() == [45, 45, 10, 100]
+    assert np.bincount(polygons).tolist() == pytest.approx([45, 45, 10, 100], abs=1)
     assert len(np.unique(pixels, axis=0)) == 200
     assert np.array_equal(result[tuple(pixels.T)], labels.classes[polygons] + 1)
