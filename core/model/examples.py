@@ -1,4 +1,4 @@
-"""A few samples of each class, which a model keeps so that it can be the source for another scene."""
+"""Samples of each class, which a model keeps so that it can be the source for another scene."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ import numpy as np
 from ..learn.estimator import Samples
 from ..learn.students import StudentClasses, scatter, whitener
 
-_PER_CLASS, _MOST_VALUES, _LEAST_PER_CLASS = 150, 100_000, 20
+_EXAMPLES = 2000  # as many as the adaptation takes from a source scene
+_MOST_VALUES, _LEAST_PER_CLASS = 200_000, 30  # these bound the size of the file for a long stack
 _DECIMALS = 3  # 0.004 dB; more would only lengthen the file
 
 # Facts about format 1, whose clouds are the classes' covariances plus a floor. It does not record their polygons.
@@ -44,4 +45,4 @@ def examples_from_clouds(clouds: StudentClasses) -> Samples:
 
 
 def _count(classes: int, size: int) -> int:
-    return int(np.clip(_MOST_VALUES // (classes * size), _LEAST_PER_CLASS, _PER_CLASS))
+    return max(min(_EXAMPLES, _MOST_VALUES // size) // classes, _LEAST_PER_CLASS)
