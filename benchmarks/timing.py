@@ -88,7 +88,7 @@ def stack(dates: int, size: int = 300) -> tuple[Path, Path]:
         for date in range(dates):
             scene = replace(land, later=date >= dates / 2)
             speckle = rng.gamma(8, 1 / 8, (size, size))  # the simulator gives every date the same
-            planes.append(np.hstack([strip for _, strip in scene.coherency()]) * speckle)
+            planes.append(np.hstack([strip.values for strip in scene.coherency()]) * speckle)
         names = [f"{band}_date{date + 1}" for date in range(dates) for band in T3_BANDS]
         with GeoTiffWriter(raster, grid, names, np.float32, COMPRESS="NONE") as writer:
             writer.write(grid.window, np.vstack(planes))

@@ -68,7 +68,7 @@ def in_grid_blocks(work: Callable[[np.ndarray], np.ndarray], planes: np.ndarray,
 
 def matmul_blocks(matrix: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     """`matrix @ blocks` in the blocks' precision, with the blocks cut narrower if the matrix is large."""
-    matrix, (count, _, width) = matrix.astype(blocks.dtype, copy=False), blocks.shape
+    matrix, (count, _, width) = np.ascontiguousarray(matrix, blocks.dtype), blocks.shape  # its order affects rounding
     if (count, width) == (1, _WIDE_BLOCK):
         return np.einsum("kp,pn->kn", matrix, blocks[0])[None]
     cuts = next((cuts for cuts in (1, 2, 4, 8) if matrix.size * width <= cuts * _SERIAL_WORK), 1)

@@ -91,9 +91,9 @@ class Mapper:
     def _tile_shape(self, window: Window, threads: int | None) -> tuple[int, int]:
         """Large tiles waste little on their halos, but every thread must have one."""
         features, count = self.model.features, len(self.model.classes)
-        per_pixel = (features.size + count / features.step**2) / features.cell**2 + count * self.with_scores
-        if features.step > 1:  # the pixels are kept too, but fewer copies of the cells
-            per_pixel = features.size * 0.75 + count / (features.step * features.cell) ** 2 + count * self.with_scores
+        per_pixel = (features.size + count) / (features.cell * features.step) ** 2 + count * self.with_scores / 2
+        if features.step > 1:  # such features also keep the pixels
+            per_pixel += features.size / 2
         pixels = min(_TILE_VALUES / per_pixel, prod(window.shape) / thread_count(threads), _LARGEST_TILE)
         blocks = max(round(pixels / BLOCK**2), 1)
         return isqrt(blocks) * BLOCK, blocks // isqrt(blocks) * BLOCK

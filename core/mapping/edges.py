@@ -47,24 +47,28 @@ def pixel_evidence(
     """
     mode, spacing, width = features.mode, features.cell * features.step, pixels.window.shape[1]
     values = values.reshape(len(values), -1)
-    powers = powers_of(pixels.planes[: mode.planes], mode)
     patch = np.add.outer(np.arange(-1, spacing + 1) * width, np.arange(-1, spacing + 1))[..., None]
     patch += (corner[0] - pixels.window.top) * width + corner[1] - pixels.window.left
     deviation = np.float32(detail.edge_noise * powers_of(features.noise, mode).mean() * features.window / 5)
     # Speckle and texture make the mean amplitude less than the root of the mean power.
     expected = np.sqrt(np.abs(powers_of(planes_of(values, mode), mode)))
     expected *= np.exp(np.square(textures_of(values, mode)) / -2)[:, None]
-    expected = expected.reshape(mode.members * mode.size, -1)
+    all_valid = pixels.valid.all()
 
     def evidence(corners: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         places = patch + (rows * width + columns)
-        seen = _smoothed(np.sqrt(np.abs([plane.take(places) for member in powers for plane in member])))
-        seen /= np.maximum(_smoothed(pixels.valid.take(places).view(np.uint8)), 1)
-        typical = expected.take(corners, axis=1)
-        scale = 1 / (deviation * np.maximum(typical.mean(1, keepdims=True), np.float32(1e-15)))
-        typical *= scale
-        logs = np.einsum("hcn,hpn->cpn", typical * scale, seen.reshape(len(seen), spacing**2, -1))
-        logs -= np.square(typical).sum(0)[:, None] / 2
+        counts = 16 if all_valid else np.maximum(_smoothed(pixels.valid.take(places).view(np.uint8)), 1)
+        logs = np.zeros((4, spacing**2, len(rows)), np.float32)
+        for first, of_member in zip(range(0, mode.planes, mode.planes_per_member), expected):
+            powers = pixels.planes_at(places, slice(first, first + mode.size))
+            seen = _smoothed(np.sqrt(np.abs(powers, out=powers), out=powers))
+            seen /= counts
+            typical = of_member.take(corners, axis=1)
+            scale = 1 / (deviation * np.maximum(typical.mean(1, keepdims=True), np.float32(1e-15)))
+            typical *= scale
+            # This is half the squared distance, less the pixel's own square, which all corners share.
+            logs += np.einsum("hcn,hpn->cpn", typical * scale, seen.reshape(mode.size, spacing**2, -1))
+            logs -= np.square(typical).sum(0)[:, None] / 2
         return logs
 
     return evidence

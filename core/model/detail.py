@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,11 +12,22 @@ from ..io.rasters.window import Window
 
 
 class Pixels(NamedTuple):
-    """A window of a scene at its own resolution."""
+    """A window of a scene at its own resolution. Features that have no `Detail` give only which pixels are valid."""
 
     window: Window
     valid: np.ndarray
-    planes: np.ndarray  # the scene's planes and then its log spans; or none, if they were not asked for
+    brightness: np.ndarray = np.zeros((0, 0), np.float32)  # the log span, averaged over a stack
+    halves: np.ndarray = np.zeros((0, 0, 0), np.uint16)  # the `upper_halves` of the scene's planes
+
+    def planes_at(self, places: np.ndarray, numbers: slice = slice(None)) -> np.ndarray:
+        """Some of the planes at flat indices, to within 1%."""
+        found = self.halves.reshape(len(self.halves), -1)[numbers].take(places, axis=1).astype(np.uint32)
+        return np.left_shift(found, 16, out=found).view(np.float32)
+
+
+def upper_halves(planes: np.ndarray) -> np.ndarray:
+    """A view of the upper 16 bits of float32 values: all of their range, and enough precision for one pixel."""
+    return planes.view(np.uint16)[..., int(sys.byteorder == "little") :: 2]
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from ..polsar.modes import Mode
 from ..polsar.signatures import log_spans, signatures, textures_of
 from ..polsar.window_vectors import multilook_vectors, single_look_vectors, spectral_vectors, vector_size
 from . import lines
-from .detail import Detail, Pixels
+from .detail import Detail, Pixels, upper_halves
 
 NOISE_PATCHES = 24
 _READ_VALUES = 4_000_000  # read from the scene at a time
@@ -81,7 +81,7 @@ class Features(ABC):
         """The features of a window of nodes, and a window of pixels on them or just round them."""
         values, valid, valid_pixels = self.read(scene, nodes)
         wanted = valid_pixels[pixels.within(nodes.scaled(self.cell))]
-        return NodeTile(values, valid, Pixels(pixels, wanted, np.zeros((0, *pixels.shape), np.float32)))
+        return NodeTile(values, valid, Pixels(pixels, wanted))
 
     @abstractmethod
     def signatures(self, values: np.ndarray) -> np.ndarray:
@@ -139,13 +139,13 @@ class EdgeAwareSignatures(Features):
         for patch in patches[:NOISE_PATCHES]:
             values, valid, pixels = self._window_signatures(scene, patch.in_cells(self.cell), 1, patch, True)
             textures.append(textures_of(values, self.mode)[:, valid].ravel())
-            samples.append(pixels)
+            samples.append(Pixels(patch, pixels.valid, pixels.brightness))
             # Windows three cells apart share no pixel.
             differences.append((values[:, 3:] - values[:, :-3])[:, valid[3:] & valid[:-3]])
             differences.append((values[..., 3:] - values[..., :-3])[:, valid[:, 3:] & valid[:, :-3]])
         spread = np.median(np.abs(np.hstack(differences)), axis=1) / 0.6745  # edges do not move a median
         texture = float(np.median(np.concatenate(textures)))
-        detail = self.detail and lines.measured(replace(self.detail, texture=texture), self.mode, samples)
+        detail = self.detail and lines.measured(replace(self.detail, texture=texture), samples)
         return replace(self, noise=np.maximum(spread, 0.01), detail=detail)
 
     def guide(self, values: np.ndarray) -> np.ndarray:
@@ -177,8 +177,10 @@ class EdgeAwareSignatures(Features):
         """Each cell's mean planes and then its mean log spans, and the pixels of `kept`."""
         cell = self.cell
         means, counts = np.zeros((self.size, *cells.shape), np.float32), np.zeros(cells.shape, np.uint8)
-        kept_planes = np.zeros((self.size if with_planes else 0, *kept.shape), np.float32)
-        kept_valid = np.zeros(kept.shape, bool)
+        pixels = Pixels(kept, np.zeros(kept.shape, bool))
+        if with_planes:
+            halves = np.zeros((self.mode.planes, *kept.shape), np.uint16)
+            pixels = pixels._replace(brightness=np.zeros(kept.shape, np.float32), halves=halves)
         inside, height = cells.clipped(scene.grid.window.in_cells(cell)), BLOCK
         while height > 32 and height * inside.shape[1] * cell * self.mode.planes > _READ_VALUES:
             height //= 2
@@ -194,9 +196,12 @@ class EdgeAwareSignatures(Features):
             for plane, out in zip((*planes, *spans), means):
                 np.multiply(cell_sums(plane, cell), shares, out=out[place])
             if not shared.is_empty:
-                for plane, out in zip((valid, *planes, *spans), (kept_valid, *kept_planes)):
-                    out[shared.within(kept)] = plane[shared.within(strip.scaled(cell))]
-        return NodeTile(means, counts > 0, Pixels(kept, kept_valid, kept_planes))
+                source, target = (..., *shared.within(strip.scaled(cell))), (..., *shared.within(kept))
+                pixels.valid[target] = valid[source]
+                if with_planes:
+                    pixels.brightness[target] = (spans[0] if len(spans) == 1 else spans.mean(0))[source]
+                    pixels.halves[target] = upper_halves(planes)[source]
+        return NodeTile(means, counts > 0, pixels)
 
 
 @dataclass(frozen=True)

@@ -45,11 +45,11 @@ def needed_for(window: Window) -> Window:
     return window.grown(REACH).snapped(BLOCK)
 
 
-def measured(detail: Detail, mode: Mode, patches: list[Pixels]) -> Detail:
+def measured(detail: Detail, patches: list[Pixels]) -> Detail:
     """The detail with the blur and line noise of a scene. Edges and real lines are too few to move a median."""
     contrasts, near, far = [np.zeros(1)], [np.zeros(1)], [np.zeros(1)]
     for pixels in patches:
-        brightness, inner = _brightness(mode, pixels), (slice(ridges.REACH, -ridges.REACH),) * 2
+        brightness, inner = _filled_brightness(pixels), (slice(ridges.REACH, -ridges.REACH),) * 2
         contrasts.append(ridges.contrasts(brightness).max(0)[inner][pixels.valid[inner]])
         for image, valid in ((brightness, pixels.valid), (brightness.T, pixels.valid.T)):
             for differences, lag in ((near, 1), (far, 3)):
@@ -62,7 +62,7 @@ def measured(detail: Detail, mode: Mode, patches: list[Pixels]) -> Detail:
 
 def find_lines(detail: Detail, mode: Mode, pixels: Pixels) -> Lines:
     """`pixels` are those that are `needed_for` the window of interest."""
-    brightness, corner = _brightness(mode, pixels), np.array(pixels.window[:2])[:, None]
+    brightness, corner = _filled_brightness(pixels), np.array(pixels.window[:2])[:, None]
     least = max(detail.line_significance * detail.line_noise, detail.line_contrast * _LEFT_BY_BLUR)
     found = ridges.find_ridges(brightness, least, pixels.valid)
     pieces = _Pieces(found, pixels.window.shape)
@@ -123,9 +123,9 @@ def _mean_planes(
     pieces: _Pieces, places: np.ndarray, chosen: np.ndarray, pixels: Pixels, blur: float, mode: Mode
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each piece: the count of the chosen pixels, and their mean planes with and without the sensor's blur."""
-    planes, width = pixels.planes[: mode.planes].reshape(mode.planes, -1), pixels.window.shape[1]
-    own, neighbours = planes.take(places, 1), [places + step for step in (-width, -1, 1, width)]
-    leaks = reduce(np.add, ((planes.take(beside, 1) - own) * pixels.valid.take(beside) for beside in neighbours))
+    own, width = pixels.planes_at(places), pixels.window.shape[1]
+    neighbours = (places + step for step in (-width, -1, 1, width))
+    leaks = reduce(np.add, ((pixels.planes_at(beside) - own) * pixels.valid.take(beside) for beside in neighbours))
     counts, means = pieces.means(np.vstack([own, leaks]), chosen)
     blurred, leaks = np.split(means.astype(np.float32), 2)
     # Take away at most nine tenths of a power, since speckle would decide what is left.
@@ -135,10 +135,9 @@ def _mean_planes(
     return counts, blurred, blurred - amounts * leaks
 
 
-def _brightness(mode: Mode, pixels: Pixels) -> np.ndarray:
-    """The mean log span. Invalid pixels take that of their surroundings, so that they neither make nor hide a line."""
-    log_spans, valid = pixels.planes[mode.planes :], pixels.valid
-    brightness = log_spans[0] if len(log_spans) == 1 else log_spans.mean(0)
+def _filled_brightness(pixels: Pixels) -> np.ndarray:
+    """Invalid pixels take the brightness of their surroundings, so that they neither make nor hide a line."""
+    brightness, valid = pixels.brightness, pixels.valid
     if valid.all():
         return brightness
     totals, counts = (
