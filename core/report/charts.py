@@ -44,7 +44,7 @@ def signature_key(profiles: ClassProfiles) -> list[tuple[str, str]]:
     ]
 
 
-def signature_charts(profiles: ClassProfiles, ink: str = "#222", size: tuple[int, int] = (200, 150)) -> list[str]:
+def signature_charts(profiles: ClassProfiles, ink: str = "#222", size: tuple[int, int] = (240, 190)) -> list[str]:
     """One chart for each class, all on one scale of dB. `ink` is the colour of the text."""
     levels = [
         values.ravel()

@@ -65,12 +65,12 @@ def _codes(training: TrainingResult, window: Window, feedback: Feedback) -> np.n
 
 
 def _unfamiliar(training: TrainingResult, window: Window) -> np.ndarray:
-    """The pixels that more probably belong to no class than to any."""
-    model, cell = training.model, training.model.features.cell
-    unfamiliar = np.empty(window.shape, bool)
+    """The pixels that are unlike every class, each judged by the node that it lies in."""
+    model, scene = training.model, training.task.target.scene
+    spacing, unfamiliar = model.features.cell * model.features.step, np.empty(window.shape, bool)
     for tile in window.tiles(_TILE, _TILE):
-        cells = tile.in_cells(cell)
-        familiarity = model.cell_familiarity(model.features.read(training.task.target.scene, cells).values, cells)
-        by_pixel = (familiarity < 0.5).repeat(cell, 0).repeat(cell, 1)
-        unfamiliar[tile.within(window)] = by_pixel[tile.within(cells.scaled(cell))]
+        nodes = tile.in_cells(spacing)
+        by_node = model.unlike_every_class(model.features.read_nodes(scene, nodes, tile).values, nodes)
+        by_pixel = by_node.repeat(spacing, 0).repeat(spacing, 1)
+        unfamiliar[tile.within(window)] = by_pixel[tile.within(nodes.scaled(spacing))]
     return unfamiliar

@@ -22,6 +22,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.gui import QgsGui
+from qgis.PyQt.QtCore import QPoint
 from qgis.PyQt.QtWidgets import QApplication, QDialogButtonBox, QDockWidget, QLineEdit
 from qgis.utils import iface
 
@@ -219,6 +220,39 @@ def test_a_source_brings_its_classes_and_a_first_map(pair):
     click_pixel(panel, *MIDDLES["town"])
     settle(panel)
     assert counts(panel)["town"] == (1, 9)
+
+
+def test_a_click_goes_to_a_mislabelled_polygon(pair, tmp_path):
+    polygons = toy.many()
+    polygons[12]["properties"]["class"] = "water"
+    panel = on_target(pair.target)
+    layer = add_source(panel, pair, toy.write_geojson(tmp_path / "wrong.geojson", polygons))
+    summary = panel.dock.results.summary
+    assert "90% interval" in summary.toPlainText() and summary.find("Source polygon 12")
+    click(summary.viewport(), summary.cursorRect().center() - QPoint(20, 0))
+    assert layer.selectedFeatureIds() == [12]
+    assert layer.getFeature(12).geometry().contains(iface.mapCanvas().center())
+
+    layer.startEditing()
+    layer.changeAttributeValue(12, 0, "forest")
+    layer.commitChanges()
+    settle(panel)
+    assert "Source polygon" not in summary.toPlainText() and counts(panel)["forest"] == (0, 9)
+
+
+def test_last_years_map_as_the_source(pair, tmp_path):
+    panel = on_target(pair.target)
+    label_fields(panel, toy.NAMES[:3])
+    old_map = make_map(panel, tmp_path / "old.tif")
+    choose(panel.dock.labels, "New layer")
+    choose(panel.dock.source_labels, "old")
+    settle(panel)
+    assert set(counts(panel)) == set(toy.NAMES[:3])
+    label_fields(panel, ["crop", "water"])
+    preview = pixels(panel.live.preview.layer)
+    kept = toy.TRUTH == 0
+    assert np.mean(preview[kept] == pixels(old_map)[kept]) > 0.95 and np.mean(preview[toy.TRUTH == 3] == 4) > 0.9
+    assert np.array_equal(pixels(make_map(panel, tmp_path / "new.tif")), preview)
 
 
 def test_the_preview_follows_the_view_and_the_options(pair, tmp_path):
