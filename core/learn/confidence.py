@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from .estimator import Samples
-from .students import StudentClasses, scatter
-
 _GUESS_WORTH = 20  # held-out groups
-_STRANGE = 40  # the squared distance per dimension at which confidence is halved
 
 
 def probabilities(scores: np.ndarray, sharpness: float) -> np.ndarray:
@@ -34,21 +28,3 @@ def fitted_sharpness(guess: float, scores: np.ndarray, truth: np.ndarray, weight
     factors, wanted = 2 ** np.linspace(-5, 2, 29), np.eye(scores.shape[1])[:, truth]
     losses = [np.square(probabilities(scores.T.copy(), guess * factor) - wanted).sum(0) @ weights for factor in factors]
     return guess * float(factors[np.argmin(losses)] ** (groups / (groups + _GUESS_WORTH)))
-
-
-@dataclass(frozen=True)
-class Familiarity:
-    """The chance that a sample belongs to any of the classes at all."""
-
-    clouds: StudentClasses
-    strange: float = _STRANGE
-
-    @classmethod
-    def fit(cls, samples: Samples, resolution: float) -> Familiarity:
-        floor = 0.05 * scatter(samples.x) + resolution**2 * np.eye(samples.x.shape[1])
-        return cls(StudentClasses.fit(samples, samples.evidence, floor))
-
-    def of_blocks(self, blocks: np.ndarray) -> np.ndarray:
-        """As (b, 1, n), for features (b, p, n)."""
-        nearest = self.clouds.distance_blocks(blocks).min(1, keepdims=True)
-        return 1 / (1 + np.square(np.minimum(nearest / (self.strange * blocks.shape[1]), 1e6)))

@@ -23,6 +23,7 @@ TOO_FEW = (
     f"{NEIGHBOURHOOD} pixels or more apart, so that one can test what the other teaches."
 )
 NOT_VALIDATED = "There are no target polygons, so nothing was validated: check the map before you rely on it."
+_MUCH_UNKNOWN = 0.2
 _COLLAPSED = 0.95  # the share of the scene in one class
 
 
@@ -64,22 +65,21 @@ def explain(
     held_out: HeldOut | None,
     accuracy: AccuracyEstimate,
     chances: np.ndarray,
+    unknown: float,
     prior: GroundPrior | None,
 ) -> Explanation:
-    """`chances` (classes, n) are the model's at random pixels of the target."""
+    """`chances` (classes, n) are the model's at random pixels, and `unknown` is the share unlike every class."""
+    unlike = f"About {unknown:.0%} of the scene is unlike every class, and has a low confidence."
+    advice = [f"{unlike} Draw polygons there: a class may be missing."] if unknown > _MUCH_UNKNOWN else []
     return Explanation(
         f"The whole map's balanced accuracy is probably about {accuracy.expected:.0%} "
         f"(90% interval: {accuracy.low:.0%} to {accuracy.high:.0%}).",
         validation(task, held_out) if len(data.target) else NOT_VALIDATED,
         f"Trust in the source: {estimator.trust_:.0%} ({found.trust_meaning})." if data.has_source else "",
-        [*_ground(data, prior), *found.sentences],
+        [*_ground(data, prior), *found.sentences, *([] if advice else [unlike])],
         found.details,
-        list(_warnings(task, data, estimator, chances)),
+        [*_warnings(task, data, estimator, chances), *advice],
     )
-
-
-def findings(*_: object) -> list[str]:
-    return []
 
 
 def listed(task: Task, numbers: Iterable[int]) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from ..feedback import Feedback
 from ..io.survey import survey
 from ..learn.estimator import Estimator, Samples, Source, chosen_classes
@@ -17,6 +18,7 @@ from ..wording import counted
 from .cache import TrainingCache
 from .overlap import Overlap, find_overlap
 from .sampling import SampledSide, read_at, sample_side
+from .saved_sources import saved_sources
 from .task import Task
 
 
@@ -74,6 +76,9 @@ def sample_task(
     task: Task, settings: Settings, threads: int | None, feedback: Feedback, cache: TrainingCache | None = None
 ) -> SampledTask:
     cache, method = cache or TrainingCache(), METHODS[settings.method]
+    if task.source_models and not method.adapts:
+        adapting = " or ".join(name for name, other in METHODS.items() if other.adapts)
+        raise InputError(f"The {settings.method} method cannot learn from SOURCE_MODELS: set METHOD to {adapting}.")
     source, target = task.source.scene, task.target.scene
     plain = method.features(target.mode, settings.window or method.window, source.single_look and target.single_look)
     features = cache.reuse("features", lambda: plain.adjusted(target, task.survey.patches))
@@ -88,9 +93,10 @@ def sample_task(
             own = plain.adjusted(source, survey(source, threads, feedback, NOISE_PATCHES).patches)
         return sample_side(task.source, own, settings.seed, threads, feedback.part(0.4, 0.7))
 
+    source_keys = task.source.labels.keys if task.source.labels else []  # a target polygon can rename one
     unlabelled = cache.reuse("unlabelled", read_unlabelled)
     in_target = sample_side(task.target, features, settings.seed, threads, feedback.part(0.3, 0.4))
-    in_source = cache.reuse("source samples", sample_source)
+    in_source = cache.reuse(("source samples", *source_keys), sample_source)
     for role, labels, side in (("Target", task.target.labels, in_target), ("Source", task.source.labels, in_source)):
         if labels:
             feedback.info(
@@ -100,10 +106,13 @@ def sample_task(
     overlap, more_sources = None, []
     if method.adapts:
         overlap = cache.reuse(
-            "overlap", lambda: find_overlap(task, features, in_source, settings.seed, threads, feedback.part(0.7, 1))
+            ("overlap", *source_keys),
+            lambda: find_overlap(task, features, in_source, settings.seed, threads, feedback.part(0.7, 1)),
         )
     if overlap:
         more_sources.append(overlap.as_source(task))
+    if task.source_models:
+        more_sources += cache.reuse("saved models", lambda: saved_sources(task, unlabelled))
     return SampledTask(
         features,
         in_source.numbered(task),

@@ -16,7 +16,7 @@ from ..io.scene import Scene
 from ..learn.estimator import Samples
 from ..model.features import Features
 from ..parallel import map_in_order
-from .drawing import DrawnPixels, draw_for_training, draw_pixels  # noqa: F401
+from .drawing import DrawnPixels, draw_for_training
 from .task import Side, Task
 
 _PIXELS = 4000  # drawn on each side

@@ -20,7 +20,7 @@ from ..polsar.signatures import RESOLUTION
 from .drawing import classes_at
 from .sampling import read_at
 
-_LOG_ODDS = 8  # for a typical training pixel
+_LOG_ODDS = 12  # for a typical training pixel
 _POLYGON_ODDS = 20  # by which a source polygon favours its own class
 _FLOOR = 0.02
 

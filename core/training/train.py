@@ -8,10 +8,12 @@ import numpy as np
 
 from ..feedback import DEFAULT_FEEDBACK, Feedback
 from ..learn.adaptation.estimator import AdaptedEstimator
-from ..learn.confidence import Familiarity, fitted_sharpness, guessed_sharpness
+from ..learn.confidence import fitted_sharpness, guessed_sharpness
 from ..learn.drift import Sketch
 from ..learn.estimator import Estimator
+from ..learn.familiarity import Familiarity
 from ..learn.findings import Findings
+from ..model.examples import kept_examples
 from ..model.methods import METHODS, Settings
 from ..model.model import Model
 from ..polsar.signatures import RESOLUTION
@@ -59,7 +61,7 @@ def train(
     cache: TrainingCache | None = None,
 ) -> TrainingResult:
     cache = cache or TrainingCache()
-    task = pose_task(inputs, settings.classes, threads, feedback.part(0, 0.1))
+    task = pose_task(inputs, settings.classes, threads, feedback.part(0, 0.1), cache)
     data = sample_task(task, settings, threads, feedback.part(0.1, 0.5), cache)
     estimator = fitter(settings)(data, feedback.part(0.5, 0.7))
     kept = np.isin(task.mapped, estimator.classes_)
@@ -69,25 +71,27 @@ def train(
     held_out = cross_validate(task, data, folds, fitter(settings), feedback.part(0.7, 1))
     held_out = held_out and held_out.among(task.mapped)
 
-    samples = estimator.samples_
+    samples, anywhere = estimator.samples_, _anywhere(task, data, threads, feedback)
     signatures = replace(samples, x=data.features.signatures(samples.x.T).T.astype(float))
+    support = estimator.adaptation_.support if isinstance(estimator, AdaptedEstimator) else samples.observations()
     model = Model(
         settings.method,
         data.features,
         task.legend,
         estimator.predictor_,
         _sharpness(estimator, settings, held_out),
-        Familiarity.fit(signatures, RESOLUTION),
+        Familiarity.fit(signatures, data.features.signatures(anywhere.T).T.astype(float), RESOLUTION),
         cache.reuse("sketch", lambda: Sketch.of(task.survey.signatures)),
         estimator.trust_,
         estimator.diagnostics_,
+        examples=kept_examples(signatures, support),
     )
-    anywhere = _anywhere(task, data, threads, feedback)
     chances = model.probabilities(anywhere.T.astype(np.float32), None, feedback)
     model, held_out = add_extras(model, held_out, task, folds, threads, feedback.part(1, 1))
     accuracy = estimate_accuracy(chances, held_out, data.target.evidence.sum())
     findings, prior = estimator.describe(task.names), _ground_prior(task, data, estimator)
-    explanation = explain(task, data, estimator, findings, held_out, accuracy, chances, prior)
+    unknown = float(model.unlike_every_class(anywhere.T.astype(np.float32)).mean())
+    explanation = explain(task, data, estimator, findings, held_out, accuracy, chances, unknown, prior)
     explanation.log(feedback)
     feedback.advance(1)
     return TrainingResult(model, task, data, settings, folds, held_out, findings, accuracy, prior, explanation)

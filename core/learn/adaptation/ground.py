@@ -15,10 +15,10 @@ from ..students import StudentClasses, chance, softmax, whitener
 from .space import Space
 
 _FIELD = 64  # pixels a side; the overlap is worth one observation for each such square
-_MAP_WORTH = 1  # observations that the source's map is worth for each class, beside its polygons
+_MAP_WORTH = 0.2  # observations that the source's map is worth for each class, beside its polygons
 _MOST_WORTH = 2
 _TEMPER = 0.4  # features are not independent, so their log densities are scaled by this
-_POOLING = 0.8
+_POOLING = 1
 _PROOF = 3  # the log evidence at which the same ground is as likely as not
 _ROUNDS = 3
 _POLY = 1

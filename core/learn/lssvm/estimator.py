@@ -37,7 +37,9 @@ class TransferLSSVM(AdaptedEstimator):
         labels = np.eye(len(adapted.kept))[samples.y]
         penalty = _RIDGE * scarcity * (kernel(landmarks) + 1e-6 * np.eye(len(landmarks)))
         coefficients, intercepts = solve_primal([(kernel(samples.x), labels, samples.evidence)], penalty)
-        return LandmarkScores(landmarks, scale, coefficients.T, intercepts, adapted.clouds, _DENSITY_WEIGHT * scarcity)
+        return LandmarkScores(
+            landmarks, scale, coefficients.T, intercepts, adapted.clouds, float(_DENSITY_WEIGHT * scarcity)
+        )
 
 
 @dataclass(frozen=True)
