@@ -74,6 +74,8 @@ def adapt(data: FitInput, generators: np.ndarray | None, resolution: float | Non
     observations = np.bincount(target.y, target.evidence, count)
     offers = _weighed([make_offer(source, target, space, count) for source in prepared])
     feedback.check()
+    if not len(target):
+        offers = _by_support(offers)
     lent, aliases = _lent_samples(offers, target, count)
     samples = Samples.joined([target, *lent])
     kept = samples.classes
@@ -123,6 +125,14 @@ def _weighed(offers: list[Offer]) -> list[Offer]:
         if offer.on_same_ground:
             return [replace(offers[0], weight=offers[0].weight * (1 - offer.trust)), *offers[1:]]
     return offers
+
+
+def _by_support(offers: list[Offer]) -> list[Offer]:
+    """Unlabelled samples cannot show that a class was learnt from too little ground, so such a source counts less."""
+    fewest = np.array([offer.source.samples.observations().min() for offer in offers])
+    support = np.where([offer.on_same_ground for offer in offers], np.nan, fewest / (fewest + _CARRY))
+    shares = np.nan_to_num(support / np.nanmax(support, initial=0), nan=1)
+    return [replace(offer, weight=offer.weight * share) for offer, share in zip(offers, shares)]
 
 
 def _credit(offers: Sequence[Offer], count: int) -> np.ndarray:
