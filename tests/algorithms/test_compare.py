@@ -41,3 +41,12 @@ def test_the_scores_follow_the_reference(ranking, squares, tmp_path):
     two_swapped = label_files.write_codes(tmp_path / "wrong.tif", np.array([2, 1, 3, 4], "u1")[toy.TRUTH])
     scores = ranking(TARGET_POLYGONS=squares, REFERENCE_RASTER=two_swapped)
     assert list(scores.values()) == pytest.approx([0.5] * 7, abs=0.08)
+
+
+def test_a_saved_model_is_the_source_of_those_that_can_use_one(run, ranking, pair):
+    source = {"TARGET_RASTER": pair.source, "TARGET_POLYGONS": pair.inputs["SOURCE_POLYGONS"]}
+    given = {"SOURCE_MODELS": [run("train", **source, MODEL="TEMPORARY_OUTPUT")["MODEL"]], "REFERENCE": pair.reference}
+    scores = ranking(TARGET_POLYGONS=pair.inputs["TARGET_POLYGONS"], **given)
+    assert len(scores) == EVERYTHING and min(scores.values()) > 0.8
+    alone = ranking(**given)
+    assert set(alone) == {"lssvm", "fredholm", "fred-st", "svm-st", "dtmkl-f"} and alone["lssvm"] > 0.9

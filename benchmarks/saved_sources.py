@@ -1,0 +1,109 @@
+"""Saved models as sources: one against the scene that it was trained on, and a library against its best member."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from polsar_transfer.core.io.products import open_scene
+from polsar_transfer.core.model.file import write_model
+from polsar_transfer.core.training.task import Inputs, SourceModel, source_models
+
+from .common import accuracy, arguments, fit, print_header, print_row, read, traced
+
+COUNTRIES = "India", "Nigeria", "Spain", "Somalia", "Sri-Lanka"
+APART = "sensor", "flood", "region"  # the families whose scenes do not overlap
+SIDE = 5  # of a target polygon
+
+
+def saved(inputs: Inputs, name: str) -> SourceModel:
+    """A model that has been through its file."""
+    with tempfile.TemporaryDirectory() as scratch:
+        write_model(fit(inputs), Path(scratch, name))
+        return source_models([Path(scratch, name)])[0]
+
+
+def without_examples(source: SourceModel) -> SourceModel:
+    """As if it had been saved in format 1."""
+    return replace(source, model=replace(source.model, examples=None))
+
+
+def against_the_scene(folders: list[Path], per_family: int) -> None:
+    results, models = defaultdict(list), {}
+    for folder in folders:
+        tasks = [task for task in json.loads((folder / "tasks.json").read_text()) if task["family"][:-1] in APART]
+        for family in dict.fromkeys(task["family"] for task in tasks):
+            for task in [task for task in tasks if task["family"] == family][:per_family]:
+                files = {role: folder / task["name"] / f"{role}.tif" for role in ("source", "target", "reference")}
+                with open_scene(folder / task["source"]) as source, open_scene(folder / task["target"]) as target:
+                    known = traced(read(files["source"]), source.grid)
+                    few = traced(read(files["target"]), target.grid) if files["target"].exists() else None
+                    if (key := folder / task["source"]) not in models:
+                        models[key] = saved(Inputs(source, known), "model.json")
+                    ways = (
+                        Inputs(target, few, source, known),
+                        Inputs(target, few, source_models=[models[key]]),
+                        Inputs(target, few, source_models=[without_examples(models[key])]),
+                    )
+                    results[family].append([accuracy(inputs, read(files["reference"])) for inputs in ways])
+    print_header("Source", "Scene and polygons", "Its model", "Its model, with what format 1 holds")
+    means = {family: np.mean(runs, axis=0) for family, runs in results.items()}
+    for family, row in {**means, "mean": np.mean(list(means.values()), axis=0)}.items():
+        print_row(family, *row.tolist())
+
+
+def squares(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One square in each class."""
+    pure = ndimage.minimum_filter(labels, SIDE, mode="constant") == ndimage.maximum_filter(labels, SIDE)
+    centres = np.zeros_like(labels)
+    for code in np.unique(labels[pure & (labels > 0)]):
+        centres.flat[rng.choice(np.flatnonzero(pure & (labels == code)))] = code
+    return ndimage.maximum_filter(centres, SIDE)
+
+
+def library(floods: Path, seeds: list[int]) -> None:
+    """Each country is mapped from the others' models. The best member is chosen afterwards, from the results."""
+    scenes = {name: open_scene(floods / f"{name}.tif") for name in COUNTRIES}
+    labels = {name: read(floods / f"{name}-labels.tif") for name in COUNTRIES}
+    models = {name: saved(Inputs(scene, traced(labels[name], scene.grid)), name) for name, scene in scenes.items()}
+    header = "Library", "Mean member", "Member that is best on average", "Best member for each target"
+    print_header("Target polygons per class", *header)
+    for count in 0, 1:
+        together, alone = [], []
+        for name, scene in scenes.items():
+            others = [model for other, model in models.items() if other != name]
+            runs = []
+            for seed in seeds if count else seeds[:1]:
+                drawn = count * squares(labels[name], np.random.default_rng(seed))
+                few = traced(drawn, scene.grid) if count else None
+                reference = labels[name] * ~ndimage.maximum_filter(drawn > 0, 15)
+                choices = [others, *([model] for model in others)]
+                runs.append([accuracy(Inputs(scene, few, source_models=some), reference) for some in choices])
+            first, *members = np.mean(runs, axis=0)
+            together.append(first)
+            alone.append(np.insert(members, COUNTRIES.index(name), np.nan))
+        scores, together_scores = np.array(alone), np.array(together)
+        # A member cannot serve its own country, so it is compared with the library on the other countries.
+        best_lead = np.nanmean(scores - together_scores[:, None], axis=0).max()
+        mean = together_scores.mean()
+        print_row(count, mean, np.nanmean(scores), mean + best_lead, np.nanmax(scores, axis=1).mean())
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--tasks", type=Path, nargs="*", default=[], help="folders written by suite/real.py")
+    parser.add_argument("--per-family", type=int, default=12)
+    options = parser.parse_args()
+    if options.tasks:
+        against_the_scene(options.tasks, options.per_family)
+    library(options.folder / "data" / "floods", options.seeds)
+
+
+if __name__ == "__main__":
+    main()
