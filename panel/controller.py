@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Callable
 
-from qgis.core import QgsProject
+from qgis.core import QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, QPoint, QTimer
 
 from ..algorithms.layers import layer_file
@@ -42,10 +42,14 @@ class Controller(QObject):
         self.map_maker = MapMaker(self._messages, self.dock)
         # A timer turns the many signals of one change into one call.
         self._relearn, self._reopen = self._timer(self._labels_changed, 0), self._timer(self._open, _SETTLING)
-        self._remap = self._timer(self._map_view, _SETTLING)
+        self._remap, self._recheck = (
+            self._timer(self._map_view, _SETTLING),
+            self._timer(self._open_if_changed, _SETTLING),
+        )
         self._layer_links: list[Any] = []
         self._links = [
             canvas.extentsChanged.connect(lambda: self._remap.start()),
+            canvas.destinationCrsChanged.connect(lambda: self._recheck.start()),
             canvas.mapToolSet.connect(self._refresh),
             self._project.layersWillBeRemoved.connect(self._let_go),
             self._project.cleared.connect(self._forget_project),
@@ -137,13 +141,18 @@ class Controller(QObject):
         for link in self._layer_links:
             QObject.disconnect(link)
         self._layer_links = []
-        for layer_id in self.state.layers:
-            if (layer := self._project.mapLayer(layer_id)) is not None:
-                timer = self._relearn if layer_id == self.state.labels else self._reopen
-                names = ["crsChanged", "dataSourceChanged"]
-                if hasattr(layer, "layerModified"):
-                    names += ["layerModified", "editingStopped", "subsetStringChanged", "rendererChanged"]
-                self._layer_links += [getattr(layer, name).connect(timer.start) for name in names]
+        for layer in filter(None, map(self._project.mapLayer, self.state.layers)):
+            if isinstance(layer, QgsVectorLayer):
+                timer = self._reopen if layer.id() in self.state.scenes.layers else self._relearn
+                signals = [layer.layerModified, layer.editingStopped, layer.subsetStringChanged, layer.rendererChanged]
+            else:
+                timer, signals = self._recheck, [layer.repaintRequested]
+            signals += [layer.crsChanged, layer.dataSourceChanged]
+            self._layer_links += [signal.connect(lambda *_, timer=timer: timer.start()) for signal in signals]
+
+    def _open_if_changed(self) -> None:
+        if self.live.target and self.live.rasters_have_changed:
+            self._open()
 
     def _let_go(self, layer_ids: list[Any]) -> None:
         """Layers are about to be deleted, so no thread may go on reading them."""
@@ -193,7 +202,7 @@ class Controller(QObject):
 
     def _go_to_polygon(self, role: str, feature_id: int) -> None:
         layer = self._project.mapLayer(self.state.labels if role == "target" else self.state.source_labels)
-        if hasattr(layer, "selectByIds"):
+        if isinstance(layer, QgsVectorLayer):
             canvas = self._iface.mapCanvas()
             canvas.zoomToFeatureIds(layer, [feature_id])
             canvas.zoomByFactor(4)

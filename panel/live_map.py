@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import tempfile
 import traceback
 from contextlib import ExitStack
 from itertools import count
@@ -23,6 +22,7 @@ from qgis.core import (
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 
+from ..algorithms.layers import RasterLayer
 from ..algorithms.parameters import tr
 from ..algorithms.run import Run
 from ..algorithms.styling import as_class_map
@@ -32,7 +32,7 @@ from ..core.io.labels.polygons import Polygons
 from ..core.labelling.preview import Preview
 from ..core.labelling.session import Lesson, Session
 from ..core.labelling.worker import Worker
-from .overlays import Overlay, raise_above
+from .overlays import Overlay, new_picture_folder, raise_above
 from .state import ALGORITHM, PanelState
 
 
@@ -62,8 +62,9 @@ class LiveMap(QObject):
         self.clicks, self._mapping, self._painting = (Worker(self._delivered.emit) for _ in range(3))
         self._canvas, self._state, self._open_files = canvas, PanelState(), ExitStack()
         self._algorithm = QgsApplication.processingRegistry().createAlgorithmById(ALGORITHM)
-        self._folder, self._file_numbers = Path(tempfile.mkdtemp(prefix="polsar-")), count()
+        self._folder, self._file_numbers = new_picture_folder(), count()
         self._painted: object = None
+        self._rasters: dict[str, RasterLayer] = {}
         self._is_learning, self._opacity = False, 1.0
 
     @property
@@ -76,6 +77,14 @@ class LiveMap(QObject):
     @property
     def target(self) -> Any:
         return QgsProject.instance().mapLayer(self._state.target)
+
+    @property
+    def rasters_have_changed(self) -> bool:
+        """Whether a raster now has another file, CRS, nodata value or legend than it was opened with."""
+        try:
+            return self._run(self._state.scene_parameters(QgsProject.instance())).rasters != self._rasters
+        except InputError:
+            return True
 
     def crs_of(self, layer: Any) -> QgsCoordinateReferenceSystem:
         """A layer with no CRS is drawn in the project's."""
@@ -145,6 +154,7 @@ class LiveMap(QObject):
 
     def _start_opening(self) -> None:
         run = self._run(self._state.scene_parameters(QgsProject.instance()))
+        self._rasters = run.rasters
 
         def open_session(feedback: Feedback) -> Session:
             return Session(run.inputs(), run.settings(), run.map_options("TARGET_RASTER"), run.threads)
@@ -155,7 +165,7 @@ class LiveMap(QObject):
         self.session = session
         self.learn(self._state)
         hints = {name: value for name, value in self._state.options.items() if name.startswith("TARGET_")}
-        wanted, path = (self.target.id(), self.target.source(), self.target.crs(), hints), self._new_file()
+        wanted, path = (self._rasters.get("TARGET_RASTER"), hints), self._new_file()
 
         def painted(_: object) -> None:
             self._painted = wanted
@@ -212,6 +222,7 @@ class LiveMap(QObject):
         return run
 
     def _new_file(self) -> Path:
+        self._folder.mkdir(parents=True, exist_ok=True)  # caches get cleared
         return self._folder / f"{next(self._file_numbers)}.tif"
 
     def _call(self, callback: Callable[[], None]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.core import QgsApplication, QgsProcessingContext, QgsProject
-from qgis.gui import QgsGui, QgsProcessingGui, QgsProcessingParameterWidgetContext
+from qgis.gui import QgsFileWidget, QgsGui, QgsProcessingGui, QgsProcessingParameterWidgetContext
 from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QScrollArea, QVBoxLayout, QWidget
 
 from ..algorithms.layers import is_given
@@ -33,10 +33,12 @@ class OptionsDialog(QDialog):
             name = definition.name()
             if definition.isDestination() or name in _NOT_OPTIONS:
                 continue
-            editor = QgsGui.processingGuiRegistry().createParameterWidgetWrapper(
-                definition, QgsProcessingGui.WidgetType.Standard
-            )
-            editor.setWidgetContext(widget_context)
+            if name == "SOURCE_MODELS":
+                editor: Any = _ModelFiles()
+            else:
+                registry = QgsGui.processingGuiRegistry()
+                editor = registry.createParameterWidgetWrapper(definition, QgsProcessingGui.WidgetType.Standard)
+                editor.setWidgetContext(widget_context)
             # Messages name a parameter as qgis_process does, so that name is shown too.
             form.addRow(f"{definition.description()} ({name})", editor.createWrappedWidget(self._context))
             editor.setParameterValue(options.get(name, definition.defaultValue()), self._context)
@@ -58,6 +60,21 @@ class OptionsDialog(QDialog):
         values = {name: _storable(editor.parameterValue()) for name, editor in self.editors.items()}
         defaults = {name: self._algorithm.parameterDefinition(name).defaultValue() for name in values}
         return {name: value for name, value in values.items() if value not in ("", defaults[name])}
+
+
+class _ModelFiles(QgsFileWidget):
+    """In place of Processing's editor for a list, which cannot be given files that are not layers."""
+
+    def createWrappedWidget(self, context: QgsProcessingContext) -> QWidget:
+        self.setStorageMode(QgsFileWidget.StorageMode.GetMultipleFiles)
+        self.setFilter(tr("Models (*.json)"))
+        return self
+
+    def setParameterValue(self, paths: list[str] | None, context: QgsProcessingContext) -> None:
+        self.setFilePath(" ".join(f'"{path}"' for path in paths or ()))
+
+    def parameterValue(self) -> list[str]:
+        return [path.strip('"') for path in self.splitFilePaths(self.filePath())]
 
 
 def _storable(value: Any) -> Any:

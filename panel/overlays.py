@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import shutil
+import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsDataProvider, QgsMapLayer, QgsProject, QgsRasterLayer
+from qgis.PyQt.QtCore import QStandardPaths
 
+_ABANDONED = 7 * 24 * 3600  # seconds after which a folder of pictures is taken to be left over from a crash
 _ROLE = "polsar_transfer/overlay"
 _BLANK_BAND = '<VRTRasterBand dataType="Byte"><NoDataValue>0</NoDataValue></VRTRasterBand>'
 # One empty pixel, which GDAL opens with no file.
@@ -15,6 +20,16 @@ _BLANK = (
     '<VRTDataset rasterXSize="1" rasterYSize="1"><GeoTransform>0,1,0,0,0,-1</GeoTransform>'
     f"{4 * _BLANK_BAND}</VRTDataset>"
 )
+
+
+def new_picture_folder() -> Path:
+    """In the user's cache. Of a layer in the system's temporary folder, QGIS warns that its contents will be lost."""
+    cache = Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.CacheLocation), "polsar_transfer")
+    cache.mkdir(parents=True, exist_ok=True)
+    for folder in cache.glob("pictures-*"):
+        if time.time() - folder.stat().st_mtime > _ABANDONED:
+            shutil.rmtree(folder, ignore_errors=True)
+    return Path(tempfile.mkdtemp(prefix="pictures-", dir=cache))
 
 
 def is_overlay(layer: QgsMapLayer) -> bool:

@@ -14,6 +14,7 @@ from ..algorithms.parameters import tr
 from ..core.labelling.session import Lesson
 from ..core.report.charts import OTHERS, TARGET, signature_charts, signature_key
 
+_LISTED = 12
 _CHART = 122, 110  # two fit side by side
 
 
@@ -77,7 +78,8 @@ def _summary(lesson: Lesson) -> str:
 
 
 def _listed(title: str, items: list[str]) -> str:
-    return "<br>".join([f"<b>{title}</b>", *items]) if items else ""
+    rest = [tr("and {} more").format(len(items) - _LISTED)] if len(items) > _LISTED else []
+    return "<br>".join([f"<b>{title}</b>", *items[:_LISTED], *rest]) if items else ""
 
 
 def _set_html(browser: QTextBrowser, html: str) -> None:

@@ -66,6 +66,7 @@ def desktop(folder, script, theme="default", screen="1400x900"):
         )
         environment = {**os.environ, "DISPLAY": f":{server.stdout.readline().decode().strip()}", "HOME": str(folder)}
         environment |= {"QT_QPA_PLATFORM": "xcb", "PATH": search, "PYTHONPATH": modules}
+        environment["XDG_CACHE_HOME"] = str(folder / "cache")
         environment.pop("QGIS_CUSTOM_CONFIG_PATH", None)
         start("openbox", env=environment)
         yield start(

@@ -50,7 +50,7 @@ class ClassProfiles:
 def class_profiles(training: TrainingResult) -> ClassProfiles:
     task, data, features = training.task, training.data, training.data.features
     target, source, adapted = (
-        _by_class(samples, features) for samples in (data.target, data.source, _adapted_source(training))
+        _by_class(samples, features) for samples in (data.target, *_source_before_and_after(training))
     )
 
     def level(by_class: dict[int, Samples], number: int, percent: float | list[float] = 50) -> np.ndarray | None:
@@ -70,9 +70,11 @@ def class_profiles(training: TrainingResult) -> ClassProfiles:
     return ClassProfiles(_channel_names(features), signatures, alike)
 
 
-def _adapted_source(training: TrainingResult) -> Samples | None:
-    shift, source = training.model.findings.get("shift"), training.data.source
-    return None if shift is None else replace(source, x=source.x + shift)
+def _source_before_and_after(training: TrainingResult) -> tuple[Samples, Samples | None]:
+    """The source scene, or else the first saved model, as it is and as it was calibrated to the target."""
+    data, shift = training.data, training.model.findings.get("shift")
+    source = data.source if len(data.source) or not data.more_sources else data.more_sources[0].samples
+    return source, None if shift is None else replace(source, x=source.x + shift)
 
 
 def _by_class(samples: Samples | None, features: Features) -> dict[int, Samples]:

@@ -30,6 +30,8 @@ def training_report(training: TrainingResult, feedback: Feedback, more: Iterable
         for role, side in (("Target", task.target), ("Source", task.source))
         if side.labels or role == "Target"
     ]
+    if task.source_models:
+        scenes.append(f"Saved models: {', '.join(saved.name for saved in task.source_models)}.")
     return page(
         "PolSAR Transfer: training report",
         verdict(f"{explanation.accuracy} {_source_verdict(training, feedback)}"),
@@ -109,8 +111,9 @@ def _counts(training: TrainingResult) -> Iterator[str]:
             header += [f"{role} polygons", f"{role} pixels", f"{role} pixels drawn"]
             pixels = np.bincount(numbers[runs.owners], runs.lengths, size).astype(int)
             columns += [np.bincount(numbers, minlength=size), pixels, np.bincount(samples.y, minlength=size)]
-    yield heading("Polygons and pixels")
-    yield table(matrix("class", task.names, header, np.column_stack(columns), ","))
+    if columns:
+        yield heading("Polygons and pixels")
+        yield table(matrix("class", task.names, header, np.column_stack(columns), ","))
 
 
 def _label_matrix(training: TrainingResult) -> Iterator[str]:

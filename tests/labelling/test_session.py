@@ -63,7 +63,6 @@ def test_after_any_edits_the_preview_is_the_final_map(method, tmp_path):
     assert np.array_equal(toy.read(shown.path), toy.read(tmp_path / "final.tif")[30:, 16:78])
 
 
-@pytest.mark.xfail(reason="the cached source samples keep their old keys", strict=False)
 def test_renaming_a_target_class_to_a_source_class_is_not_missed(tmp_path):
     """A name in the target joins the source's numbered class whose legend has that name."""
     styles = {code: ClassStyle(name) for code, name in enumerate(toy.NAMES, 1)}

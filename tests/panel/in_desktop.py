@@ -7,6 +7,8 @@ from pathlib import Path
 
 import hands
 import numpy as np
+import processing
+import product_files as files
 import pytest
 import qgis.utils
 import toy_scenes as toy
@@ -17,8 +19,10 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsPointXY,
+    QgsProcessingContext,
     QgsProject,
     QgsRasterLayer,
+    QgsRasterRange,
     QgsVectorLayer,
 )
 from qgis.gui import QgsGui
@@ -274,6 +278,48 @@ def test_the_preview_follows_the_view_and_the_options(pair, tmp_path):
     left, top = (round(edge) for edge in ~toy.AFFINE * (preview.extent().xMinimum(), preview.extent().yMaximum()))
     assert preview.height() < 50
     assert np.array_equal(pixels(preview), pixels(whole)[top : top + preview.height(), left : left + preview.width()])
+
+
+def test_a_saved_model_as_the_only_source(pair, tmp_path):
+    training = {"TARGET_RASTER": pair.source, "TARGET_POLYGONS": pair.inputs["SOURCE_POLYGONS"]}
+    model = processing.run("polsar:train", {**training, "MODEL": str(tmp_path / "my model.json")})["MODEL"]
+    height = load(files.write_tiff(tmp_path / "height.tif", {"height": np.float32(toy.TRUTH)}), "height")
+    panel, in_project = on_target(pair.target), QgsProcessingContext()
+    in_project.setProject(PROJECT)
+
+    def give_model(dialog):
+        dialog.editors["SOURCE_MODELS"].setParameterValue([model], in_project)
+        dialog.editors["TARGET_EXTRA"].setParameterValue([height.id()], in_project)
+        dialog.accept()
+
+    hands.in_next_dialog(give_model)
+    click(panel.dock.options)
+    until(lambda: panel.state.options)
+    settle(panel)
+    options = panel.state.options
+    hands.in_next_dialog(lambda dialog: dialog.accept())
+    click(panel.dock.options)
+    assert panel.state.options == options and set(options) == {"SOURCE_MODELS", "TARGET_EXTRA"}
+    preview, results = pixels(panel.live.preview.layer), panel.dock.results
+    assert set(counts(panel)) == set(toy.NAMES) and toy.accuracy(preview) > 0.9
+    click(results.tabBar(), results.tabBar().tabRect(1).center())
+    assert results.signatures.toHtml().count("<img") == 4
+    click(results.tabBar(), results.tabBar().tabRect(0).center())
+    assert np.array_equal(pixels(make_map(panel, tmp_path / "final.tif")), preview)
+
+
+def test_the_preview_follows_the_layers_nodata(pair, tmp_path):
+    bands = files.t3_bands(toy.c3(1))
+    for values in bands.values():
+        values[:10] = 0.125
+    panel = on_target(files.write_tiff(tmp_path / "bordered.tif", bands))
+    adopt(panel, pair.inputs["TARGET_POLYGONS"])
+    assert pixels(panel.live.preview.layer).max() < 255
+    for band in range(1, 10):
+        panel.live.target.dataProvider().setUserNoDataValue(band, [QgsRasterRange(0.125, 0.125)])
+    panel.live.target.triggerRepaint()
+    settle(panel)
+    assert (pixels(panel.live.preview.layer)[:10] == 255).all() and not pixels(panel.live.picture.layer)[3, :10].any()
 
 
 def test_the_project_keeps_the_panel(pair, tmp_path):
