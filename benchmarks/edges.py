@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from .common import fit, print_header, print_row, scene_of, traced
 
 SIZE = 256
 ANGLES = 0, 8, 27, 45, 70, 90, 112  # degrees
+RADARS = (4, 0, 6), (4, 0.5, 6), (4, 0.5, 10), (1, 0, 6), (1, 0.5, 6), (1, 0.5, 10)
 DARK, MIDDLE, BRIGHT = 1, 2, 3
 # The share of each Pauli channel in a class's power, and the correlation of the first two.
 _MECHANISMS = np.array([(0.85, 0.12, 0.03, 0.5), (0.55, 0.3, 0.15, 0.1), (0.5, 0.25, 0.25, -0.2)])
@@ -39,11 +39,17 @@ class Radar(NamedTuple):
         echoes = ndimage.gaussian_filter(echoes, np.array([0, 1, 1, 0]) * self.blur * 2**0.5)
         return scene_of(to_planes(np.einsum("lrci,lrcj->rcij", echoes, echoes.conj())).astype(np.float32))
 
-    def model(self, rng: np.random.Generator) -> Model:
-        """Trained on the insides of wide fields."""
-        labels = ((np.indices((SIZE, SIZE)) // 64).sum(0) % 3 + 1).astype(np.uint8)
-        scene, inside = self.scene(labels, rng), (np.abs(np.indices(labels.shape) % 64 - 32) < 8).all(0)
-        return fit(Inputs(scene, traced(labels * inside, scene.grid)))
+    def model(self, rng: np.random.Generator, on_roads: bool = False) -> Model:
+        """Trained on the insides of wide fields. With `on_roads`, the dark class is drawn only on roads of 2 pixels."""
+        places = np.indices((SIZE, SIZE))
+        labels = ((places // 64).sum(0) % 3 + 1).astype(np.uint8)
+        drawn = (np.abs(places % 64 - 32) < 8).all(0)
+        if on_roads:
+            is_road = (labels == DARK) & (stripes(27, [(0, 19), (1, 2)])[0] == 1)
+            drawn = np.where(labels == DARK, is_road & (np.abs(places % 64 - 32) < 20).all(0), drawn)
+            labels[(labels == DARK) & ~is_road] = MIDDLE
+        scene = self.scene(labels, rng)
+        return fit(Inputs(scene, traced(labels * drawn, scene.grid)))
 
 
 def stripes(angle: float, pattern: list[tuple[int, int]]) -> tuple[np.ndarray, float]:
@@ -69,20 +75,22 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     rng = np.random.default_rng(parser.parse_args().seed)
     roads = {
-        "Dark road, 2 px": [(MIDDLE, 41), (DARK, 2)],
-        "Bright road, 2 px": [(MIDDLE, 41), (BRIGHT, 2)],
-        "Dark road in bright ground, 2 px": [(BRIGHT, 41), (DARK, 2)],
-        "Dark road, 4 px": [(MIDDLE, 41), (DARK, 4)],
-        "Shore road, 2 px": [(DARK, 31), (MIDDLE, 2), (BRIGHT, 30), (MIDDLE, 2)],
-        "Shore road, 4 px": [(DARK, 31), (MIDDLE, 4), (BRIGHT, 30), (MIDDLE, 4)],
+        "Dark, 2 px": [(MIDDLE, 41), (DARK, 2)],
+        "The same, trained on roads": [(MIDDLE, 41), (DARK, 2)],
+        "Bright, 2 px": [(MIDDLE, 41), (BRIGHT, 2)],
+        "Twice the contrast": [(BRIGHT, 41), (DARK, 2)],
+        "Dark, 4 px": [(MIDDLE, 41), (DARK, 4)],
+        "On a shore, 2 px": [(DARK, 31), (MIDDLE, 2), (BRIGHT, 30), (MIDDLE, 2)],
+        "On a shore, 4 px": [(DARK, 31), (MIDDLE, 4), (BRIGHT, 30), (MIDDLE, 4)],
     }
     print("Rims and misplaced boundaries are widths in pixels. Roads have the percent kept (and the width added).")
     print_header("Looks", "Blur", "dB", "False rim", "Misplaced", *roads)
-    for radar in (Radar(*case) for case in product((1, 4), (0, 0.6), (6, 10))):
+    for radar in (Radar(*case) for case in RADARS):
         model = radar.model(rng)
         edges, cells = mapped(radar, model, [(DARK, 41), (BRIGHT, 42)], rng) / 2, []
-        for pattern in roads.values():
-            road, confusion = pattern[1][0], mapped(radar, model, pattern, rng)
+        for name, pattern in roads.items():
+            trained = radar.model(rng, on_roads=True) if "trained" in name else model
+            road, confusion = pattern[1][0], mapped(radar, trained, pattern, rng)
             added = (confusion[:, road].sum() - confusion[road, road]) * 2 / len(pattern)
             cells.append(f"{100 * confusion[road, road] / confusion[road].sum():.0f} ({added:.2f})")
         misplaced = edges[DARK, BRIGHT] + edges[BRIGHT, DARK]
