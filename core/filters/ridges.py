@@ -1,4 +1,4 @@
-"""Find straight stretches, up to four pixels wide, that are darker or brighter than the ground on both sides.
+"""Find stretches, up to about four pixels wide, that differ in brightness from the ground on both sides.
 
 Images are walked as one long row, which is faster. What wraps round an edge stays within REACH of it.
 """
@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .means import cell_sums
+
 REACH = 18  # results are right only from this many pixels inside the border
 _MARGIN = 14  # how far a line and its sides reach
 _DOUBLINGS = 4  # 16 pixels are averaged along each direction
@@ -18,17 +20,23 @@ _LEVELS = 16  # to a unit of log brightness. Sums in 16 bits are exact, and thre
 UNIT = 2 * 2**_DOUBLINGS * _LEVELS  # the contrast of a line whose log brightness differs from its sides' by one
 _OUTER = 0.4  # the share of a line's highest contrast that its outer pixels have
 _CENTRAL = 0.85  # and that its central ones have
+_BLOCK = 4  # pixels a side, over which the ground beside a terrace is averaged
+DARK, BRIGHT, TERRACE = KINDS = range(3)
 _CHUNK = 131_072  # values at a time, to stay in the processor's cache
 
 
 class Ridges(NamedTuple):
     places: np.ndarray  # the flat indices of pixels
+    kinds: np.ndarray
     contrasts: np.ndarray  # in log brightness: negative on dark lines
     is_central: np.ndarray
 
+    def chosen(self, which: np.ndarray) -> Ridges:
+        return Ridges(*(array[which] for array in self))
 
-def find_ridges(brightness: np.ndarray, least_contrast: float, valid: np.ndarray) -> Ridges:
-    """The valid pixels that lie on lines, in an image of log brightness."""
+
+def find_ridges(brightness: np.ndarray, least_contrast: float) -> Ridges:
+    """The pixels on straight lines that are darker or brighter than both sides, in an image of log brightness."""
     found, width = contrasts(brightness).ravel(), brightness.shape[1]
     least, parts = int(min(least_contrast * UNIT, 32767)), []
     margin = 3 * (width + 1)
@@ -43,8 +51,30 @@ def find_ridges(brightness: np.ndarray, least_contrast: float, valid: np.ndarray
     places, own, peak = (np.concatenate(arrays) for arrays in zip(*parts))
     is_bright, places, own, peak = places >= brightness.size, places % brightness.size, own / UNIT, peak / UNIT
     # Blur spreads a bright line far in log brightness, so it is cut at half its power.
-    kept = valid.take(places) & ~(is_bright & (np.expm1(own) < np.expm1(peak) / 2))
-    return Ridges(places[kept], np.where(is_bright, own, -own)[kept], (own >= _CENTRAL * peak)[kept])
+    is_spill = is_bright & (np.expm1(own) < np.expm1(peak) / 2)
+    kinds, signed = np.where(is_bright, BRIGHT, DARK), np.where(is_bright, own, -own)
+    return Ridges(places, kinds, signed, own >= _CENTRAL * peak).chosen(~is_spill)
+
+
+def find_terraces(brightness: np.ndarray, least_step: float) -> Ridges:
+    """The pixels of strips that lie midway between dark ground and bright ground. The sides are multiples of four.
+
+    A blurred edge has such pixels too, but only one abreast.
+    """
+    blocks, width = cell_sums(brightness, _BLOCK) / np.float32(_BLOCK**2), brightness.shape[1]
+    steps, margin = (1, 1, 2, *(blocks.shape[1] * n for n in (1, 1, 2))), 2 * (blocks.shape[1] + 1)
+    low, high = (sign * np.pad(_widened(sign * blocks.ravel(), steps), margin) for sign in (-1, 1))
+    middles, half_steps = (high + low) / 2, (high - low) / 2
+    leeway = np.where(2 * half_steps > least_step, half_steps / 2, -1)
+    middle, leeway = (np.stack([row] * _BLOCK, 1).reshape(-1, 1, width) for row in (middles, leeway))
+    distances = brightness.reshape(-1, _BLOCK, width) - middle
+    is_midway = (np.abs(distances, out=distances) < leeway).ravel()
+    counts = is_midway.view(np.uint8)
+    for step in (1, width):
+        counts = counts[: -2 * step] + counts[step:-step] + counts[2 * step :]
+    places = np.flatnonzero((counts >= 5) & is_midway[width + 1 : -width - 1]) + width + 1  # most of 3 x 3
+    contrasts = half_steps.reshape(blocks.shape)[places // width // _BLOCK, places % width // _BLOCK]
+    return Ridges(places, np.full(len(places), TERRACE), contrasts, np.ones(len(places), bool))
 
 
 def contrasts(brightness: np.ndarray) -> np.ndarray:

@@ -43,6 +43,8 @@ class Detail:
     line_length: float = 17  # the least, in pixels
     line_width: float = 7  # the most, with any bend
     line_pixels: int = 22  # the fewest on a length of 24
+    terrace_step: float = 2.1  # the least log ratio between the sides of a line that is midway between them: 9 dB
+    terrace_pixels: int = 36  # the fewest of such a line, which must be more than a blurred edge has
     line_noise: float = 0  # the median contrast of the best line through a pixel, which is that of speckle
     texture: float = 0  # the median of the signatures' textures
     blur: float = 0  # the share of a pixel's power that the sensor gives to each of its four neighbours

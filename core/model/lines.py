@@ -17,6 +17,7 @@ from .detail import Detail, Pixels
 
 BLOCK = 8  # a piece is the part of a line in a square of this many pixels, counted from the raster's corner
 _LEFT_BY_BLUR = 2 / 3  # of the log contrast of a line two pixels wide
+_USUAL_BLUR = 0.14  # with more, a plain edge begins to look like a terrace
 _OUTLIER = 2.5  # deviations of the speckle by which a pixel may be brighter than its line
 REACH = 4 * BLOCK + ridges.REACH  # pixels: pieces are pooled with their neighbours thrice, and gaps are filled once
 
@@ -64,10 +65,12 @@ def find_lines(detail: Detail, mode: Mode, pixels: Pixels) -> Lines:
     """`pixels` are those that are `needed_for` the window of interest."""
     brightness, corner = _filled_brightness(pixels), np.array(pixels.window[:2])[:, None]
     least = max(detail.line_significance * detail.line_noise, detail.line_contrast * _LEFT_BY_BLUR)
-    found = ridges.find_ridges(brightness, least, pixels.valid)
+    both = ridges.find_ridges(brightness, least), ridges.find_terraces(brightness, detail.terrace_step)
+    found = ridges.Ridges(*map(np.concatenate, zip(*both)))
+    found = found.chosen(pixels.valid.take(found.places))
     pieces = _Pieces(found, pixels.window.shape)
     is_line = _is_long_and_thin(pieces, *(np.divmod(found.places, pixels.window.shape[1]) + corner), detail)
-    places, contrasts, is_central = found = ridges.Ridges(*(array[is_line[pieces.of_pixel]] for array in found))
+    places, _, contrasts, is_central = found = found.chosen(is_line[pieces.of_pixel])
     pieces, own = _Pieces(found, pixels.window.shape), brightness.take(places)
 
     # A few stray pixels of bright ground would outweigh all those of a dark line.
@@ -89,16 +92,16 @@ def find_lines(detail: Detail, mode: Mode, pixels: Pixels) -> Lines:
 
 
 class _Pieces:
-    """Groups the pixels of lines by square, with dark and bright lines apart."""
+    """Groups the pixels of lines by square, with each kind of line apart."""
 
     def __init__(self, found: ridges.Ridges, shape: tuple[int, int]) -> None:
         (rows, columns), (down, across) = np.divmod(found.places, shape[1]), (length // BLOCK for length in shape)
-        keys = ((found.contrasts > 0) * down + rows // BLOCK) * across + columns // BLOCK
+        keys = (found.kinds * down + rows // BLOCK) * across + columns // BLOCK
         squares = np.flatnonzero(np.bincount(keys))
-        piece_at = np.full(2 * down * across, len(squares))  # one past the last piece stands for none
+        piece_at = np.full(len(ridges.KINDS) * down * across, len(squares))  # one past the last piece stands for none
         piece_at[squares] = np.arange(len(squares))
         shifts = np.arange(-1, 2)
-        self.of_pixel = piece_at[keys]
+        self.of_pixel, self.kinds = piece_at[keys], squares // (down * across)
         self._around = piece_at.take(np.add.outer(shifts * across, shifts).reshape(-1, 1) + squares, mode="clip")
 
     def means(self, values: np.ndarray, chosen: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
@@ -116,7 +119,9 @@ def _is_long_and_thin(pieces: _Pieces, rows: np.ndarray, columns: np.ndarray, de
     down, across, both = rr - r * r, cc - c * c, rc - r * c
     mean, half_range = (down + across) / 2, np.hypot((down - across) / 2, both)  # of the variances along the two axes
     is_long, is_thin = mean + half_range > detail.line_length**2 / 12, mean - half_range < detail.line_width**2 / 12
-    return is_long & is_thin & (counts >= detail.line_pixels)
+    of_terrace = detail.terrace_pixels * max(detail.blur / _USUAL_BLUR, 1)
+    fewest = np.where(pieces.kinds == ridges.TERRACE, of_terrace, detail.line_pixels)
+    return is_long & is_thin & (counts >= fewest)
 
 
 def _mean_planes(

@@ -85,6 +85,8 @@ PARTS = {
         line_length=float,
         line_width=float,
         line_pixels=int,
+        terrace_step=float,
+        terrace_pixels=int,
         line_noise=float,
         texture=float,
         blur=float,
@@ -123,8 +125,6 @@ def to_json(value: Any) -> Any:
         return {"type": "array", "dtype": value.dtype.name, "values": value.tolist()}
     if isinstance(value, np.generic):
         return value.item()
-    if type(value).__module__.endswith(".confidence"):
-        value = Familiarity(value.clouds, value.strange)
     name = _NAMES[type(value)]
     return {"type": name, **{field: getattr(value, field) for field in PARTS[name].fields}}
 

@@ -37,6 +37,12 @@ def test_a_road_two_pixels_wide_is_kept(angle, road):
     assert np.mean(codes[labels == road] == road) > 0.75 and np.mean(labels[codes == road] == road) > 0.75
 
 
+@pytest.mark.parametrize("width", [2, 4])
+def test_a_real_strip_along_a_shore_is_not_taken_for_a_rim(width):
+    codes, labels, _ = mapped(27, [(DARK, 31), (MIDDLE, width), (BRIGHT, 30), (MIDDLE, width)])
+    assert np.mean(codes[labels == MIDDLE] == MIDDLE) > 0.5
+
+
 def test_speckle_makes_no_lines_and_smoothing_removes_real_ones():
     assert np.mean(mapped(0, [(MIDDLE, 1)])[0] != MIDDLE) < 0.001
     assert np.mean(mapped(27, [(MIDDLE, 41), (DARK, 2)], smoothing=15)[0] != MIDDLE) < 0.002
@@ -44,7 +50,10 @@ def test_speckle_makes_no_lines_and_smoothing_removes_real_ones():
 
 @pytest.mark.parametrize(("window", "smoothing"), [(3, 0), (5, None), (9, None)])
 def test_tiles_leave_no_seam_in_lines_and_edges(window, smoothing):
-    rng, pattern = np.random.default_rng(1), [(MIDDLE, 21), (DARK, 2), (BRIGHT, 20), (DARK, 17), (BRIGHT, 3)]
+    rng, pattern = (
+        np.random.default_rng(1),
+        [(MIDDLE, 21), (DARK, 2), (BRIGHT, 20), (MIDDLE, 3), (DARK, 17), (BRIGHT, 3)],
+    )
     scene = RADAR.scene(stripes(27, pattern)[0][:150, :170], rng)
     planes = scene.read(scene.grid.window)[0]
     planes[:, rng.random(planes.shape[1:]) < 0.01] = planes[:, 60:90, 40:77] = np.nan
