@@ -59,9 +59,14 @@ def describe_reduction(scene: Scene, feedback: Feedback) -> None:
     if (mode.channels, mode.coherent) != (stored.channels, stored.coherent):
         say = feedback.warn if mode.size == 1 else feedback.info
         say(f"{scene.name} is reduced to what both sides share: {Mode(mode.channels, mode.coherent)}.")
-    if scene.members != scene.contents.members:
+    if scene.members != scene.contents.members or mode.members != stored.members:
         dates = ", ".join(map(str, scene.dates))
-        feedback.info(f"Dates are paired by time of year, so {scene.name} is read as these: {dates}.")
+        feedback.info(f"Dates are paired by time of year, so {scene.name} is read on these: {dates}.")
+    if mode.members > len(scene.members):
+        feedback.warn(
+            f"{scene.name} has {len(scene.members)} dates for the model's {mode.members}, so the others are "
+            "interpolated. A model that is trained with this scene as its target will do better."
+        )
     trends = [leveller.trend for leveller in scene.levellers if leveller] if mode.angle is not None else []
     if trends:
         slopes = np.mean([trend.mean_slopes for trend in trends], axis=0)

@@ -7,6 +7,7 @@ from copy import copy
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from ..errors import InputError
 from ..polsar.bases import LEXICOGRAPHIC, channel_map, mix, mode_vector, outer_planes, plane_map
 from ..polsar.modes import ANONYMOUS, QUAD, Mode, reciprocal
-from ..polsar.seasons import MAX_GAP, nearest_members
+from ..polsar.seasons import MAX_GAP, member_shares, nearest_members
 from .bands.dates import When
 from .bands.hints import Channels, Hints
 from .bands.interpret import interpret, with_hints
@@ -37,6 +38,7 @@ class Scene:
         self.product, self.name, self.grid, self.prefix = product, product.name, product.grid, hints.prefix
         self.extras: list[Product] = []  # further rasters, on grids of their own; see extras.py
         self._levellers: dict[tuple[Member, Mode], Leveller | None] = {}  # shared by all reductions of this scene
+        self._shares: np.ndarray | None = None  # of `members` in each member of `mode`, where dates are interpolated
         try:
             check_size(product.name, product.grid.height, product.grid.width)
             self.product, self.contents = interpret(with_hints(product, hints), hints)
@@ -81,13 +83,13 @@ class Scene:
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Planes (mode.planes, rows, columns) of float32 and the valid pixels. Invalid pixels are 0."""
-        return self._read_levelled(window, as_channels=False)
+        return self._read_in_mode(window, as_channels=False)
 
     def read_channels(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Complex channels (members * size, rows, columns) and the valid pixels. Quad-pol is HH, sqrt(2) HV, VV."""
         if not self.single_look:
             raise InputError(f"{self.name} has no complex channels: choose a single-look product.")
-        return self._read_levelled(window, as_channels=True)
+        return self._read_in_mode(window, as_channels=True)
 
     def reduced(self, mode: Mode) -> Scene:
         """This scene in another mode: with fewer channels, without phases, on other dates, or levelled to an angle.
@@ -105,7 +107,7 @@ class Scene:
         if not has_channels or mode.coherent > self.mode.coherent:
             raise InputError(f"{mismatch}: choose a scene of that kind, or train on this one.")
         scene = copy(self)
-        scene.mode, scene.members = mode, self._members_for(mode, mismatch)
+        scene.mode, (scene.members, scene._shares) = mode, self._members_for(mode, mismatch)
         if mode.angle is not None:
             _ = scene.levellers  # estimated now, before threads read
         return scene
@@ -113,7 +115,7 @@ class Scene:
     def only(self, member: Member) -> Scene:
         """One member of a stack, as a scene that shares this one's files."""
         scene = copy(self)
-        scene.mode, scene.members = replace(self.mode, members=1, days=()), (member,)
+        scene.mode, scene.members, scene._shares = replace(self.mode, members=1, days=()), (member,), None
         return scene
 
     def close(self) -> None:
@@ -126,14 +128,18 @@ class Scene:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _members_for(self, mode: Mode, mismatch: str) -> tuple[Member, ...]:
-        if self.mode.days and mode.days == self.mode.days:
-            return self.members
-        if nearest := nearest_members(self.contents.mode.days, mode.days):
-            return tuple(self.contents.members[index] for index in nearest)
-        if mode.members == self.mode.members and not (mode.days and self.mode.days):
-            return self.members
-        if not (mode.days and self.mode.days):
+    def _members_for(self, mode: Mode, mismatch: str) -> tuple[tuple[Member, ...], np.ndarray | None]:
+        """The members to read for the dates of `mode`, and their shares in each date unless they pair one to one."""
+        is_dated = bool(mode.days and self.mode.days)
+        if mode.days == self.mode.days if is_dated else mode.members == self.mode.members:
+            return self.members, self._shares
+        stored, days = self.contents.members, self.contents.mode.days
+        if nearest := nearest_members(days, mode.days):
+            if len(set(nearest)) == len(nearest):
+                return tuple(stored[index] for index in nearest), None
+            shares = member_shares(days, mode.days, nearest)
+            return tuple(compress(stored, shares.any(0))), shares[:, shares.any(0)]
+        if not is_dated:
             raise InputError(f"{mismatch}: choose a scene with as many members, or train on this one.")
         wanted = ", ".join(f"{date(2001, 1, 1) + timedelta(day):%d %b}" for day in mode.days)
         raise InputError(
@@ -145,18 +151,22 @@ class Scene:
         planes, valid = self.only(member)._read(window, as_channels=False)
         return channel_powers(planes, self.mode), valid
 
-    def _read_levelled(self, window: Window, as_channels: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _read_in_mode(self, window: Window, as_channels: bool) -> tuple[np.ndarray, np.ndarray]:
         values, valid = self._read(window, as_channels)
+        members = values.reshape(len(self.members), -1, *window.shape)
         inside = Window(*map(int, window)).clipped(self.grid.window)
-        if self.mode.angle is None or inside.is_empty:
+        if self.mode.angle is not None and not inside.is_empty:
+            for member, leveller in zip(members[(..., *inside.within(window))], self.levellers):
+                if leveller and as_channels:
+                    member *= leveller.amplitude_gains(inside, self.mode.angle)
+                elif leveller:
+                    apply_gains(member, leveller.amplitude_gains(inside, self.mode.angle), self.mode)
+        if self._shares is None:
             return values, valid
-        members = values.reshape(self.mode.members, -1, *window.shape)[(..., *inside.within(window))]
-        for member, leveller in zip(members, self.levellers):
-            if leveller and as_channels:
-                member *= leveller.amplitude_gains(inside, self.mode.angle)
-            elif leveller:
-                apply_gains(member, leveller.amplitude_gains(inside, self.mode.angle), self.mode)
-        return values, valid
+        dates = members[self._shares.argmax(1)]
+        if not as_channels:  # whose phases differ between dates
+            mix(self._shares, members, dates)
+        return dates.reshape(-1, *window.shape), valid
 
     def _read(self, window: Window, as_channels: bool) -> tuple[np.ndarray, np.ndarray]:
         contents, size = self.contents, self.mode.size
@@ -165,8 +175,8 @@ class Scene:
         inside = window.clipped(self.grid.window)
         valid = np.zeros(window.shape, bool)
         if inside.is_empty:
-            count, dtype = (self.mode.members * size, "c8") if as_channels else (self.mode.planes, "f4")
-            return np.zeros((count, *window.shape), dtype), valid
+            count, dtype = (size, "c8") if as_channels else (self.mode.planes_per_member, "f4")
+            return np.zeros((len(self.members) * count, *window.shape), dtype), valid
         rows, columns = inside.within(window)
         valid[rows, columns] = True
         stored = (np.empty if inside == window else np.zeros)((len(planes), *window.shape), np.float32)
@@ -174,7 +184,7 @@ class Scene:
             for mask in self.masks:
                 valid[rows, columns] &= read_mask(mask, inside)
             read_planes(planes, inside, stored[:, rows, columns])
-            members = stored.reshape(self.mode.members, -1, *window.shape)
+            members = stored.reshape(len(self.members), -1, *window.shape)
             for own_planes, member in zip(members, self.members):
                 calibrate(own_planes, member, len(contents.channels), contents.layout == "S2", valid)
             values = self._channels(members) if as_channels else self._planes(members)
@@ -188,7 +198,7 @@ class Scene:
     def _planes(self, stored: np.ndarray) -> np.ndarray:
         contents, mode = self.contents, self.mode
         change = mode_vector(mode) @ channel_map(contents.channels, mode.channels) @ np.linalg.inv(contents.vector)
-        shape = (mode.members, mode.planes_per_member, *stored.shape[2:])
+        shape = (len(stored), mode.planes_per_member, *stored.shape[2:])
         if contents.layout == "S2":
             planes = np.empty(shape, np.float32)
             for (real, imaginary), out in zip(_mixed(np.kron(np.eye(2), change), stored, parts=2), planes):

@@ -22,7 +22,9 @@ _ZONES, _SHADES, _ROUNDS = 3, 5, 5  # the groups begin as shades of brightness w
 _FINEST_DB = 0.2
 # A group has a slope of its own only if it is one surface that is seen at many angles, and its slope is a possible one.
 _WIDEST_SURFACE_DB, _FEWEST_DEGREES, _POSSIBLE_SLOPES = 1.0, 5, (-1.2, 0.15)
-_CLEARLY, _LEAST_SHARE = 3, 0.03  # standard errors, for a group that holds this much of the scene
+# Among many land covers some line up by chance, so a sizeable group's slope must also make more of its pairs agree.
+_CLEAR_SUPPORT, _LEAST_SHARE = 1.1, 0.03
+_FEWEST_PAIRS = 30
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def fit_trend(decibels: np.ndarray, angles: np.ndarray) -> AngleTrend:
     pairs = _Pairs(first, second, float(noise))
     prior = np.outer([_USUAL_SLOPE, 0], np.ones(len(decibels)))
     terms, spreads = np.column_stack([offsets, offsets**2]), np.array([_SLOPE_SPREAD, _CURVE_SPREAD])
-    (slope, curve), _ = _fit(values, terms, pairs, prior, spreads)
+    slope, curve = _fit(values, terms, pairs, prior, spreads)
     return _grouped(values - np.outer(offsets**2, curve), offsets, pairs, slope, centre, curve)
 
 
@@ -100,13 +102,11 @@ def _pairs(numbers: np.ndarray, lags: tuple[float, ...]) -> np.ndarray:
     return both[:, (both >= 0).all(0)]
 
 
-def _fit(
-    values: np.ndarray, terms: np.ndarray, pairs: _Pairs, prior: np.ndarray, spreads: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients (terms, channels) that best explain the pairs' differences, and each term's standard error."""
+def _fit(values: np.ndarray, terms: np.ndarray, pairs: _Pairs, prior: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """The coefficients (terms, channels) that explain the pairs' differences, or the prior's where those are unsure."""
     steps, design = values[pairs.first] - values[pairs.second], terms[pairs.first] - terms[pairs.second]
-    if len(steps) < 30:
-        return prior, np.full(len(prior), np.inf)
+    if len(steps) < _FEWEST_PAIRS:
+        return prior
     fitted = prior
     # While the slope is in doubt, far pairs count little. Near pairs are alike whatever it is, so they lead the way.
     for doubt in (*_SLOPE_SPREAD * 2 * 0.7 ** np.arange(8), 0, 0):
@@ -120,7 +120,7 @@ def _fit(
     reach = np.ptp(np.percentile(terms[pairs.first], (2, 98), axis=0), axis=0)
     variances = variances + (_LANDSCAPE_DB / np.maximum(reach, 1e-6)) ** 2
     trust = spreads**2 / (spreads**2 + variances)
-    return prior + trust[:, None] * (fitted - prior), np.sqrt(variances)
+    return prior + trust[:, None] * (fitted - prior)
 
 
 def _grouped(
@@ -137,19 +137,27 @@ def _grouped(
         for group in np.unique(groups):
             inside = groups == group
             own = _Pairs(first[inside[first]], second[inside[first]], pairs.noise)
-            (fitted,), (error,) = _fit(values, offsets[:, None], own, slope[None], np.ones(1))
-            lines.append(_line(values[inside], offsets[inside], fitted, error, slope, inside.mean()))
-        slopes, levels, spreads, shares, differences = map(np.array, zip(*lines))
+            (fitted,) = _fit(values, offsets[:, None], own, slope[None], np.ones(1))
+            support = _agreeing(values, offsets, own, fitted) / (_agreeing(values, offsets, own, slope) + _FEWEST_PAIRS)
+            lines.append(_line(values[inside], offsets[inside], fitted, support, slope, inside.mean()))
+        slopes, levels, spreads, shares, supports = map(np.array, zip(*lines))
         trend = AngleTrend(centre, curve, slopes, levels, spreads, shares)
         groups = trend.memberships(values.T, offsets).argmax(0)
-    is_varied = (differences[shares > _LEAST_SHARE] > _CLEARLY).any()
+    is_varied = (supports[shares > _LEAST_SHARE] > _CLEAR_SUPPORT).any()
     return trend if is_varied else replace(trend, slopes=np.tile(slope, (len(slopes), 1)))
 
 
+def _agreeing(values: np.ndarray, offsets: np.ndarray, pairs: _Pairs, slopes: np.ndarray) -> float:
+    """About how many of the pairs that lie well apart in angle would be of one land cover under these slopes."""
+    degrees = offsets[pairs.first] - offsets[pairs.second]
+    squares = np.square(values[pairs.first] - values[pairs.second] - np.outer(degrees, slopes)).mean(1)
+    return float(np.exp(-squares / pairs.noise)[np.abs(degrees) > 1].sum())
+
+
 def _line(
-    values: np.ndarray, offsets: np.ndarray, own: np.ndarray, error: float, common: np.ndarray, share: float
+    values: np.ndarray, offsets: np.ndarray, own: np.ndarray, support: float, common: np.ndarray, share: float
 ) -> tuple[np.ndarray, np.ndarray, float, float, float]:
-    """A group's slopes, levels, spread and share, and by how many standard errors its slope is not the common one."""
+    """A group's slopes, levels, spread and share, and the `support` of its own slopes if it keeps those."""
     is_possible = _POSSIBLE_SLOPES[0] < own.min() and own.max() < _POSSIBLE_SLOPES[1]
     is_wide = np.ptp(np.percentile(offsets, (5, 95))) > _FEWEST_DEGREES
     for slopes in (own, common) if is_possible and is_wide else (common,):
@@ -158,7 +166,7 @@ def _line(
         spread = max(1.5 * float(np.median(np.abs(residuals - levels))), 2 * _FINEST_DB)
         if spread < _WIDEST_SURFACE_DB:
             break
-    return slopes, levels, spread, share, float(np.abs(slopes - common).max() / error)
+    return slopes, levels, spread, share, support if slopes is own else 0
 
 
 def _ranked(values: np.ndarray, count: int) -> np.ndarray:

@@ -57,6 +57,13 @@ def test_dark_land_covers_in_far_range_are_no_trend():
     assert slopes_of(with_trend([0] * 4, sorted_layout) | {"angle": ANGLES}) == pytest.approx([0, 0], abs=0.04)
 
 
+def test_many_land_covers_that_line_up_by_chance_share_one_slope():
+    rng = np.random.default_rng(0)
+    parcels = rng.normal([-10, -17], 2.5, (20, 24, 2)).repeat(12, 0).repeat(12, 1)
+    bands = {name: parcels[..., n] + rng.normal(0, 1, TRUTH.shape) for n, name in enumerate(("VV", "VH"))}
+    assert not array_scene(bands | {"angle": ANGLES}).levellers[0].trend.depends_on_look
+
+
 def test_the_angle_may_run_down_the_rows():
     bands = {name: values.T for name, values in (with_trend([-0.3] * 4) | {"incidenceAngle": ANGLES}).items()}
     assert slopes_of(bands) == pytest.approx([-0.3, -0.15], abs=0.03)

@@ -70,9 +70,9 @@ def series(first, step, count):
     ("source", "target", "from_source", "from_target"),
     [
         (series(date(2019, 4, 3), 12, 8), series(date(2021, 4, 5), 36, 3), [0, 3, 6], [0, 1, 2]),
-        (series(date(2019, 4, 3), 36, 3), series(date(2021, 4, 5), 24, 4), [0, 1, 1, 2], [0, 1, 2, 3]),
+        (series(date(2019, 4, 3), 36, 3), series(date(2021, 4, 5), 24, 4), [0, 1, 2], [0, 1, 3]),
         (series(date(2019, 4, 1), 30, 3), series(date(2020, 1, 1), 61, 6), [0, 1, 2], [1, 2, 3]),
-        (series(date(2019, 4, 1), 30, 4), series(date(2020, 5, 1), 30, 4), [1, 2, 3, 3], [0, 1, 2, 3]),
+        (series(date(2019, 4, 1), 30, 4), series(date(2020, 5, 1), 30, 4), [1, 2, 3], [0, 1, 2]),
         (series(date(2019, 11, 1), 30, 5), series(date(2022, 1, 1), 30, 2), [2, 3], [0, 1]),
         (series(date(2018, 1, 1), 122, 6), series(date(2021, 1, 1), 183, 3)[::2], [0, 3], [0, 1]),
         # Before and after two floods.
@@ -97,6 +97,12 @@ def test_pairing_by_time_of_year(source, target, from_source, from_target):
 def test_stacks_that_cannot_be_paired(source, message):
     with pytest.raises(InputError, match=message):
         shared_mode(stack(source).mode, stack(series(date(2020, 6, 1), 12, 3)).mode)
+
+
+def test_a_saved_models_missing_dates_are_interpolated():
+    scene = stack(series(date(2019, 4, 1), 60, 3)).reduced(stack(series(date(2021, 4, 1), 20, 8)).mode)
+    gains = scene.read(scene.grid.window)[0][::2, 0, 0] / SPECKLE[0, 0]
+    assert gains == pytest.approx([1, 4 / 3, 5 / 3, 2, 7 / 3, 8 / 3, 3, 3])
 
 
 def season(path, layout, days, year, channels):
