@@ -26,7 +26,7 @@ def brightness_weights(mode: Mode) -> np.ndarray:
 
 @dataclass(frozen=True)
 class BrightnessOrder(Predictor):
-    """Log odds that are zero within the labelled range of brightness, and beyond it those of Gaussians in brightness."""
+    """Log odds that are zero within the labelled range of brightness, and beyond it grow as between Gaussians."""
 
     weights: np.ndarray  # (1, p): they give the brightness of a sample
     limits: np.ndarray  # (2,)

@@ -10,13 +10,12 @@ import numpy as np
 from ...feedback import Feedback
 from ..estimator import FitInput, Samples, Source
 from ..students import StudentClasses, whitener
-from .offers import Offer, make_offer, prepare_source, vetted
+from .lending import Loan, lend
+from .offers import Offer, PreparedSource, make_offer, prepare_source, vetted
 from .self_labelling import self_labelled
 from .space import Space
 
-_LEAST_LABEL = 0.02
-_LEAST_WORTH, _MOST_WORTH = 0.3, 10  # observations that a source class counts for in the shape of its target class
-_CARRY = 2
+_LEAST_CREDIT = 0.1
 _PLENTY = 20  # observations per class at which the target needs only half the help
 _VETTED_FROM = 10  # observations per class; with fewer, a polygon unlike the others is more likely a correction
 
@@ -56,56 +55,66 @@ class Adaptation:
         return replace(labelled, x=labelled.x @ np.linalg.pinv(self.white).T + self.space.centre)
 
 
-def adapt(data: FitInput, generators: np.ndarray | None, resolution: float | None, feedback: Feedback) -> Adaptation:
+def adapt(
+    data: FitInput, generators: np.ndarray | None, resolution: float | None, brightness: np.ndarray, feedback: Feedback
+) -> Adaptation:
+    """`brightness` is the row that gives a sample's mean log power, or zeros."""
+    space, unlabelled, sources = _prepared(data, generators, resolution, feedback)
+    count, target = data.class_count, space.samples(data.target)
+    if len(target) and np.median(target.observations()) >= _VETTED_FROM:
+        target = vetted(target, space)[0]
+    observations, within = np.bincount(target.y, target.evidence, count), space.within(target)
+    offers = [make_offer(source, target, space, count) for source in sources]
+    loan = lend(offers, target, count) if offers else Loan([], within, 0, np.zeros(count), np.zeros(count), {})
+    feedback.check()
+
+    labelled = Samples.joined([target, *loan.samples])
+    kept = labelled.classes
+    observations = observations[kept]
+    reliance = max(loan.reliance, float(np.mean(observations == 0)))
+    white = whitener(reliance * loan.within + (1 - reliance) * within)
+    labelled, unlabelled = (
+        replace(labelled, x=labelled.x @ white.T, y=np.searchsorted(kept, labelled.y)),
+        unlabelled @ white.T,
+    )
+    white = white @ space.axes
+
+    scarcity = float(_PLENTY / (_PLENTY + observations.mean()))
+    # Beside a class that the target shows, one that rests on a distrusted source must yield.
+    credit = np.where((observations > 0) | (len(target) == 0), 1, np.maximum(loan.credit[kept], _LEAST_CREDIT))
+    samples, clouds = self_labelled(labelled, unlabelled, scarcity, credit, brightness @ np.linalg.pinv(white))
+    shares = (observations + _PLENTY) * credit
+    weights = samples.balanced_weights(samples.evidence) * (shares / shares.mean())[samples.y]
+    rows = np.arange(len(samples))
+    return Adaptation(
+        space=space,
+        white=white,
+        kept=kept,
+        samples=replace(samples, evidence=weights),
+        is_source=(rows >= len(target)) & (rows < len(labelled)),
+        is_guess=rows >= len(labelled),
+        clouds=clouds,
+        unlabelled=unlabelled,
+        scarcity=scarcity,
+        support=observations + loan.support[kept],
+        offers=offers,
+        aliases=loan.aliases,
+    )
+
+
+def _prepared(
+    data: FitInput, generators: np.ndarray | None, resolution: float | None, feedback: Feedback
+) -> tuple[Space, np.ndarray, list[PreparedSource]]:
+    """The space, the unlabelled samples in it, and the sources. Fits that differ only in target labels share these."""
     sources = [*([Source("the source", data.source)] if len(data.source) else []), *data.more_sources]
-    # Without unlabelled samples the space follows the target's labels, so nothing can be reused.
-    memo = data.memo if len(data.unlabelled) and sources else {}
-    key = tuple((source.name, source.samples.y.tobytes()) for source in sources)
+    memo = data.memo if len(data.unlabelled) and sources else {}  # or else the space follows the target's labels
+    key = len(data.unlabelled), *((source.name, source.samples.y.tobytes()) for source in sources)
     if key not in memo:
         labelled = [source.samples for source in sources] or [data.target]
         space = Space.of(_scene_samples(data, sources), labelled, resolution)
         points = space.points(data.unlabelled)
         memo[key] = space, points, [prepare_source(source, space, points, generators, feedback) for source in sources]
-    space, unlabelled, prepared = memo[key]
-
-    count, target = data.class_count, space.samples(data.target)
-    if len(target) and np.median(target.observations()) >= _VETTED_FROM:
-        target = vetted(target, space)[0]
-    observations = np.bincount(target.y, target.evidence, count)
-    offers = _weighed([make_offer(source, target, space, count) for source in prepared])
-    feedback.check()
-    if not len(target):
-        offers = _by_support(offers)
-    lent, aliases = _lent_samples(offers, target, count)
-    samples = Samples.joined([target, *lent])
-    kept = samples.classes
-    samples = replace(samples, y=np.searchsorted(kept, samples.y))
-
-    white = whitener(_within(offers, space.within(target), np.mean(observations[kept] == 0)))
-    samples, unlabelled = replace(samples, x=samples.x @ white.T), unlabelled @ white.T
-    scarcity = _PLENTY / (_PLENTY + observations[kept].mean())
-    credit = np.where(observations > 0, 1, _credit(offers, count) if len(target) else 1)[kept]
-    everything, clouds = self_labelled(samples, unlabelled, scarcity, credit)
-    rows = np.arange(len(everything))
-    shares = (observations[kept] + _PLENTY) / (observations[kept] + _PLENTY).sum()
-    return Adaptation(
-        space,
-        white @ space.axes,
-        kept,
-        replace(
-            everything, evidence=everything.balanced_weights(everything.evidence) * len(kept) * shares[everything.y]
-        ),
-        (rows >= len(target)) & (rows < len(samples)),
-        rows >= len(samples),
-        clouds,
-        unlabelled,
-        scarcity,
-        observations[kept] + sum(offer.worth @ offer.labels * offer.weight for offer in offers)[kept]
-        if offers
-        else observations[kept],
-        offers,
-        aliases,
-    )
+    return memo[key]
 
 
 def _scene_samples(data: FitInput, sources: Sequence[Source]) -> np.ndarray:
@@ -117,67 +126,3 @@ def _scene_samples(data: FitInput, sources: Sequence[Source]) -> np.ndarray:
         return target
     source = sources[0].samples.x
     return np.vstack([source - source.mean(0) + target.mean(0), target]) if len(target) else source
-
-
-def _weighed(offers: list[Offer]) -> list[Offer]:
-    """The first source speaks once: through the ground that it covers if that holds, or else through its signal."""
-    for offer in offers:
-        if offer.on_same_ground:
-            return [replace(offers[0], weight=offers[0].weight * (1 - offer.trust)), *offers[1:]]
-    return offers
-
-
-def _by_support(offers: list[Offer]) -> list[Offer]:
-    """Unlabelled samples cannot show that a class was learnt from too little ground, so such a source counts less."""
-    fewest = np.array([offer.source.samples.observations().min() for offer in offers])
-    support = np.where([offer.on_same_ground for offer in offers], np.nan, fewest / (fewest + _CARRY))
-    shares = np.nan_to_num(support / np.nanmax(support, initial=0), nan=1)
-    return [replace(offer, weight=offer.weight * share) for offer, share in zip(offers, shares)]
-
-
-def _credit(offers: Sequence[Offer], count: int) -> np.ndarray:
-    """For each class, the highest trust in a source that has it."""
-    credit = np.zeros(count)
-    for offer in offers:
-        credit = np.maximum(credit, offer.trust * offer.labels.any(0))
-    return credit
-
-
-def _lent_samples(offers: Sequence[Offer], target: Samples, count: int) -> tuple[list[Samples], dict[int, int]]:
-    """Each source class, moved to the mean of each class that it stands for. Also gives the aliases."""
-    if not offers:
-        return [], {}
-    is_labelled = np.isin(np.arange(count), target.y)
-    strengths = [offer.labels * offer.weight for offer in offers]
-    totals = sum(strength.sum(0) for strength in strengths)
-    # A class with no target label has nothing else to rest on, however little its sources are trusted.
-    scale = np.where(is_labelled, 1, np.maximum(1 / (totals + 1e-300), 1))
-    means = np.zeros((count, offers[0].means.shape[2]))
-    if len(target):
-        means[target.classes] = target.means() * np.maximum(1 - totals[target.classes], 0)[:, None]
-    for offer, strength in zip(offers, strengths):
-        means += np.einsum("sc,scd->cd", strength, offer.means) * (scale / np.maximum(totals, 1))[:, None]
-
-    aliases = {own: other for offer in offers for own, other in offer.aliases.items()}
-    for offer in offers:  # another source may know it as a class of its own
-        aliases = {own: other for own, other in aliases.items() if not offer.labels[:, own].any()}
-    lent = []
-    for offer, strength in zip(offers, strengths):
-        source, worth = offer.source.samples, np.clip(offer.worth, _LEAST_WORTH, _MOST_WORTH)
-        for row, number in np.argwhere(strength * scale > _LEAST_LABEL):
-            members = source[source.y == source.classes[row]]
-            evidence = members.evidence * (strength[row, number] * scale[number] * worth[row] / members.evidence.sum())
-            moved = members.x - offer.source.means[row] + means[number]
-            lent.append(Samples(moved, np.full(len(members), number), members.groups, evidence))
-    return lent, aliases
-
-
-def _within(offers: Sequence[Offer], of_target: np.ndarray, unlabelled_share: float) -> np.ndarray:
-    """The covariance within classes: the sources' as far as they are trusted or needed, and otherwise the target's."""
-    if not offers:
-        return of_target
-    weights = np.array([offer.weight for offer in offers]) + 1e-300
-    carried = np.array([np.mean(offer.worth / (offer.worth + _CARRY)) for offer in offers])
-    reliance = max(min(weights @ carried, 1), unlabelled_share)
-    lent = np.tensordot(weights / weights.sum(), [offer.source.within for offer in offers], 1)
-    return reliance * lent + (1 - reliance) * of_target

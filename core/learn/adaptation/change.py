@@ -21,8 +21,7 @@ _MOST_OBSERVATIONS = 10  # that one class has in the pooled covariance
 _GUESS_WORTH = 2
 _POOLING = 0.2  # how far a class's covariance is drawn to the pooled one, however many observations it has
 _ROUNDNESS = 0.7  # the part of B that is equal in all directions, since a class may change in new ways
-_CONTRAST = 0.3  # how much the differences between classes in one feature may grow or fade with the sensor
-_MOST_ERRORS = 48
+_MOST_ERRORS = 32  # a long stack has more, of which the largest are kept
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,6 @@ class SourceClasses:
     samples: Samples
     means: np.ndarray  # (k, d)
     within: np.ndarray  # (d, d), pooled over the classes
-    between: np.ndarray  # B
     axes: np.ndarray  # (k, d, d)
     spreads: np.ndarray  # (k, d): the variances of a class along its axes
     slopes: np.ndarray  # (k, d, errors): D, along those axes
@@ -51,12 +49,11 @@ class SourceClasses:
         white = whitener(between)
         spreads, turns = np.linalg.eigh(white @ covariances @ white.T)
         axes = turns.swapaxes(1, 2) @ white
-        contrasts = _CONTRAST * (means - means.mean(0))[..., None] * np.eye(size)
-        slopes = axes @ np.concatenate([directions, contrasts], axis=2)
+        slopes = axes @ directions
         if slopes.shape[2] > _MOST_ERRORS:
             flat = slopes.reshape(-1, slopes.shape[2])
             slopes = slopes @ np.linalg.eigh(flat.T @ flat)[1][:, -_MOST_ERRORS:]
-        return cls(samples, means, within, between, axes, spreads, slopes)
+        return cls(samples, means, within, axes, spreads, slopes)
 
     def on_axes(self, x: np.ndarray) -> np.ndarray:
         """Rows x (n, d) as seen from each class, (k, n, d)."""

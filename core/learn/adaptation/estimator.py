@@ -9,11 +9,14 @@ import numpy as np
 
 from ...feedback import Feedback
 from ...polsar.modes import Mode
+from ..brightness import BrightnessOrder, KeptInOrder, brightness_weights
 from ..estimator import Estimator, FitInput
 from ..findings import Findings
 from ..predictor import Predictor, Whitened
 from .adapt import Adaptation, adapt
 from .findings import describe, diagnostics
+
+_ORDER = 0.1  # the score that stands for log odds of one: a class's own samples score about one above the others'
 
 
 class AdaptedEstimator(Estimator):
@@ -39,11 +42,15 @@ class AdaptedEstimator(Estimator):
         self.mode = mode
 
     def _fit(self, data: FitInput, feedback: Feedback) -> Predictor:
-        self.adaptation_ = adapted = adapt(data, self.generators, self.resolution, feedback)
+        brightness = brightness_weights(self.mode) if self.mode else np.zeros(data.target.x.shape[1])
+        self.adaptation_ = adapted = adapt(data, self.generators, self.resolution, brightness, feedback)
         self.classes_, self.samples_ = self.classes_[adapted.kept], adapted.in_feature_space()
         self.trust_, self.diagnostics_ = adapted.trust, diagnostics(adapted)
         feedback.advance(0.5)
-        return Whitened(adapted.space.centre, adapted.white, self._fit_adapted(adapted, feedback))
+        predictor = Whitened(adapted.space.centre, adapted.white, self._fit_adapted(adapted, feedback))
+        if self.mode is None:
+            return predictor
+        return KeptInOrder(predictor, BrightnessOrder.fit(self.samples_, brightness, _ORDER))
 
     @abstractmethod
     def _fit_adapted(self, adapted: Adaptation, feedback: Feedback) -> Predictor:

@@ -46,7 +46,7 @@ def describe(adapted: Adaptation, names: Sequence[str], mode: Mode | None) -> Fi
 
 
 def _leading(adapted: Adaptation) -> Offer:
-    return max(adapted.offers, key=lambda offer: offer.weight)
+    return max(adapted.offers, key=lambda offer: offer.trust)
 
 
 def _shift(adapted: Adaptation, offer: Offer) -> np.ndarray:

@@ -15,7 +15,8 @@ from ..estimator import Samples
 from ..students import StudentClasses, log_tail, robust_weights, scatter, shrunk, softmax, whitener
 from .change import CHANGES, SIZES, SourceClasses
 
-_RELATED = 0.99  # the prior chance that one pair of classes follows the hypothesis
+_STRAY = 0.1  # the prior chance that a polygon is unlike the rest of its class
+_CHANGED = 0.01  # the prior chance that a class has changed past recognition while the others have not
 _RENAMING_DOUBT = 2  # log odds against names that mislead
 _NEIGHBOUR = 9  # two similar classes differ with this many times the variance of one class under two names
 _PASSES = 4
@@ -44,18 +45,19 @@ def match_classes(source: SourceClasses, target: Samples, scene: np.ndarray) -> 
     fewer, more = sorted(same_name.shape)
     free = by_name == 0
     pairs = np.where(free[:, None, None], 1 / more, same_name)
-    weights = pairs
+    weights, stray = pairs, _STRAY ** np.maximum(target.observations(), 1)
     for _ in range(_PASSES):
         pull = np.einsum("hst,hstd->hsd", weights, precisions) + 1e-300
         mean_gaps = np.einsum("hst,hstd->hsd", weights, precisions * gaps) / pull
         shifts, costs = source.common_shifts(mean_gaps, pull, sizes)
         residuals = gaps - shifts[:, :, None]
         distances = np.einsum("hstd,hstd->hst", residuals, residuals * precisions)
-        related = np.log(_RELATED) + norms + log_tail(distances, size)
-        evidence = np.logaddexp(related, np.log(1 - _RELATED))
+        related = np.log(1 - _CHANGED - stray) + norms + log_tail(distances, size)
+        evidence = np.logaddexp(related, np.log(_CHANGED + stray))
         pairs[free] = pairing_chances(evidence[free])
-        labels = pairs * np.exp(related - evidence)
-        weights = labels * robust_weights(distances, size)
+        fitting = np.exp(related - evidence)
+        weights = pairs * fitting * robust_weights(distances, size)
+    labels = pairs * (fitting + ~free[:, None, None] * stray * np.exp(-evidence))
     pairing_cost = lgamma(more + 1) - lgamma(more - fewer + 1) + _RENAMING_DOUBT * same_name.any()
     totals = (pairs * evidence).sum((1, 2)) - costs - free * (pairing_cost - _entropy(pairs))
     totals -= np.log(np.where(free, free.sum(), (~free).sum()))
@@ -65,7 +67,15 @@ def match_classes(source: SourceClasses, target: Samples, scene: np.ndarray) -> 
         labels[~free] += _leftover_pairs(related - np.logaddexp(nearby, 0), same_name)[~free]
     plausibility = softmax(totals)
     shares = plausibility[:, None, None] * (labels + 1e-12)
-    offsets = np.einsum("hst,hstd->std", shares / shares.sum(0), shifts[:, :, None] + residuals * doubts * precisions)
+    offsets = np.einsum(
+        "hst,hstd->std",
+        shares / shares.sum(0),
+        shifts[:, :, None]
+        + np.where(same_name > 0, fitting / (fitting + stray * np.exp(-evidence)), 1)[..., None]
+        * residuals
+        * doubts
+        * precisions,
+    )
     return Matching(
         float(np.logaddexp.reduce(totals)),
         shares.sum(0),

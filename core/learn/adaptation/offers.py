@@ -9,17 +9,17 @@ import numpy as np
 from ...feedback import Feedback
 from ..estimator import Samples, Source
 from ..students import chance
-from .change import CHANGES, SourceClasses, error_directions
-from .matching import match_classes
+from .change import SourceClasses, error_directions
+from .matching import Matching, match_classes
 from .placing import Placement, place_classes
 from .space import Space
 from .vetting import vet
 
-_SAMPLES = 2000
-_NOISE_PROOF = 10
-_GROUND_ODDS = 3
-_PROOF, _PL, _CH = 0, 2, 1
-_MIX = 0.5
+_SAMPLES, _LEAST_PER_CLASS = 2000, 30
+# Prior log odds for a source, before the target's labels are seen.
+_PLACEMENT_WEIGHT = 2  # times the log odds of the trust that the unlabelled samples give
+_NOISE_WEIGHT = 10  # against it, times its share of wrong labels: what passes the vetting agrees by construction
+_GROUND_ODDS = 3  # for labels that were read on the target itself
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,6 @@ class PreparedSource:
 class Offer:
     prepared: PreparedSource
     trust: float
-    weight: float  # its trust, less what another offer already says
     labels: np.ndarray  # (source classes, classes of the map): the chance that the one stands for the other
     means: np.ndarray  # (source classes, classes of the map, d): the map class's mean if it does
     calibrated: np.ndarray  # (source classes, d): where each would lie without a target label of its own
@@ -58,7 +57,7 @@ def prepare_source(
     source: Source, space: Space, unlabelled: np.ndarray, generators: np.ndarray | None, feedback: Feedback
 ) -> PreparedSource:
     feedback.check()
-    given = source.samples.thinned(max(_SAMPLES // len(source.samples.classes), 30))
+    given = source.samples.thinned(max(_SAMPLES // len(source.samples.classes), _LEAST_PER_CLASS))
     samples, noise, doubted = space.samples(given), 0.0, dict[int, int]()
     if source.same_ground is None:
         samples, noise, doubted = vetted(samples, space)
@@ -80,35 +79,27 @@ def vetted(samples: Samples, space: Space) -> tuple[Samples, float, dict[int, in
 
 
 def make_offer(prepared: PreparedSource, target: Samples, space: Space, count: int) -> Offer:
-    source, placement = prepared.classes, prepared.placement
-    numbers = source.samples.classes
-    labels, aliases = np.zeros((len(numbers), count)), {}
-    if len(target):
-        matching = match_classes(source, target, space.scene)
-        log_odds = matching.log_odds - _NOISE_PROOF * prepared.label_noise
-        if prepared.same_ground is None:
-            trust = float(
-                chance(log_odds - _PROOF + _PL * (np.log(placement.trust / (1 - placement.trust)) if placement else 0))
-            ) * (1 - _CH * matching.change)
-        else:
-            trust = prepared.same_ground * float(chance(log_odds + _GROUND_ODDS))
-        calibrated, worth = matching.calibrated, matching.worth
-        if placement:
-            calibrated = calibrated + _MIX * (source.off_axes(placement.offsets[:, None])[:, 0] - calibrated)
-        labels[:, target.classes] = matching.labels
-        aliases = {
-            int(own): int(row.argmax())
-            for own, row in zip(numbers, labels)
-            if own < count and own not in target.classes and trust * row.max() > 0.5
-        }
-    else:
-        offsets = placement.offsets if placement else np.zeros_like(source.means)
-        calibrated, worth = source.off_axes(offsets[:, None])[:, 0], source.samples.observations()
-        trust = placement.trust if placement else 1 - CHANGES[2]
-        trust = trust * (1 - prepared.label_noise) if prepared.same_ground is None else prepared.same_ground
-    means = np.repeat(calibrated[:, None], count, 1)
-    if len(target):
-        means[:, target.classes] = matching.means
-    own = (numbers < count) & ~np.isin(numbers, [*target.classes, *aliases])
-    labels[own] = np.eye(count)[numbers[own]]
-    return Offer(prepared, trust, trust, labels, means, calibrated, worth, aliases)
+    source, numbers = prepared.classes, prepared.classes.samples.classes
+    matching = match_classes(source, target, space.scene) if len(target) else None
+    trust = _trust(prepared, matching)
+    calibrated = prepared.placement.means if prepared.placement else matching.calibrated if matching else source.means
+    labels, means = np.zeros((len(numbers), count)), np.repeat(calibrated[:, None], count, 1)
+    if matching:
+        labels[:, target.classes], means[:, target.classes] = matching.labels, matching.means
+    is_new = (numbers < count) & ~np.isin(numbers, target.classes)
+    is_alias = is_new & (trust * labels.max(1) > 0.5)
+    aliases = dict(zip(numbers[is_alias].tolist(), labels[is_alias].argmax(1).tolist()))
+    labels[is_new & ~is_alias] = np.eye(count)[numbers[is_new & ~is_alias]]
+    worth = matching.worth if matching else source.samples.observations()
+    return Offer(prepared, trust, labels, means, calibrated, worth, aliases)
+
+
+def _trust(prepared: PreparedSource, matching: Matching | None) -> float:
+    """The chance that the source says anything of the target, times how much of its classes carries over."""
+    if prepared.same_ground is not None:
+        return prepared.same_ground * (float(chance(matching.log_odds + _GROUND_ODDS)) if matching else 1)
+    placed = prepared.placement.trust if prepared.placement else 0.5
+    if matching is None:
+        return placed * (1 - prepared.label_noise)
+    prior = _PLACEMENT_WEIGHT * np.log(placed / (1 - placed)) - _NOISE_WEIGHT * prepared.label_noise
+    return float(chance(matching.log_odds + prior)) * (1 - matching.change)

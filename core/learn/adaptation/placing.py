@@ -19,13 +19,13 @@ _ROUNDS = 10
 _WORTH = 3  # observations that the unlabelled samples are worth for each class
 _MOST_WORTH = 4  # the limit for any one class, since its samples also hold land covers that nobody labelled
 _EVEN_SHARES = 3  # observations behind the prior that all classes are equally common
-_TEMPER = 4  # the mixture is only roughly true, so its evidence is divided by this
-_FLATTENING = 0.75
+_TEMPER = 6  # the mixture is only roughly true, so its evidence is divided by this
+_FLATTENING = 0.75  # a sample weighs as its crowding to the power of minus this
 
 
 @dataclass(frozen=True)
 class Placement:
-    offsets: np.ndarray  # (k, d): where each class's mean went, along its own axes
+    means: np.ndarray  # (k, d), in the target
     trust: float  # how much of the classes carried over, times how well the plausible fits agree
 
 
@@ -65,7 +65,8 @@ def place_classes(source: SourceClasses, unlabelled: np.ndarray) -> Placement:
     plausibility = softmax((likelihoods @ weights - costs) / _TEMPER)
     consensus = np.tensordot(plausibility, memberships, 1).argmax(0)
     agreement = plausibility @ ((memberships.argmax(1) == consensus) @ shares)
-    return Placement(np.tensordot(plausibility, offsets, 1), float(agreement * (1 - plausibility @ changes)))
+    means = source.off_axes(np.tensordot(plausibility, offsets, 1)[:, None])[:, 0]
+    return Placement(means, float(agreement * (1 - plausibility @ changes)))
 
 
 def _variety_weights(x: np.ndarray, within: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..brightness import BrightnessOrder
 from ..estimator import Samples
 from ..students import StudentClasses, softmax
 
@@ -14,15 +15,15 @@ _WORTH = 0.7  # of a class's unlabelled samples, beside its labelled ones
 _POOLING = 0.15  # how far each class's covariance is drawn to the common one, which is the identity
 _REACH = 3  # the squared distance per dimension at which an unlabelled sample counts a quarter
 _FEW = 10  # a class that finds only so many samples gives them half their worth
-_YIELD = 1
 
 
 def self_labelled(
-    labelled: Samples, unlabelled: np.ndarray, scarcity: float, credit: np.ndarray
+    labelled: Samples, unlabelled: np.ndarray, scarcity: float, credit: np.ndarray, brightness: np.ndarray
 ) -> tuple[Samples, StudentClasses]:
     """The labelled samples followed by the unlabelled ones with their likeliest classes, and the classes' clouds.
 
-    All are whitened. `credit` is below one for a class that rests on a distrusted source alone.
+    All are whitened. `credit` is below one for a class that rests on a distrusted source alone, and `brightness`
+    gives a sample's mean log power.
     """
     size, rows = labelled.x.shape[1], np.arange(len(unlabelled))
 
@@ -31,9 +32,10 @@ def self_labelled(
 
     samples = labelled = replace(labelled, evidence=labelled.balanced_weights(labelled.evidence) * len(credit))
     clouds = clouds_of(samples)
+    priors = np.log(credit)[:, None] + BrightnessOrder.fit(labelled, brightness).scores(unlabelled.T)
     for _ in range(_ROUNDS if len(unlabelled) else 0):
         distances = clouds.distances(unlabelled)
-        chances = softmax(clouds.log_densities(distances) + _YIELD * np.log(credit + 1e-3)[:, None])
+        chances = softmax(clouds.log_densities(distances) + priors)
         guesses = chances.argmax(0)
         nearness = chances[guesses, rows] * (1 + distances[guesses, rows] / (size * _REACH)) ** -2
         worth = _WORTH * scarcity * credit / (np.bincount(guesses, nearness, len(credit)) + _FEW)

@@ -18,7 +18,6 @@ from ..students import StudentClasses
 _LANDMARKS, _MOST_LANDMARKS = 64, 256
 _KERNEL_SCALE = 2  # times the mean squared difference per dimension
 _RIDGE = 1e-3
-_DENSITY_WEIGHT = 0.05  # of the classes' log densities, beside scores from 0 to 1
 
 
 class TransferLSSVM(AdaptedEstimator):
@@ -37,26 +36,25 @@ class TransferLSSVM(AdaptedEstimator):
         labels = np.eye(len(adapted.kept))[samples.y]
         penalty = _RIDGE * scarcity * (kernel(landmarks) + 1e-6 * np.eye(len(landmarks)))
         coefficients, intercepts = solve_primal([(kernel(samples.x), labels, samples.evidence)], penalty)
-        return LandmarkScores(
-            landmarks, scale, coefficients.T, intercepts, adapted.clouds, float(_DENSITY_WEIGHT * scarcity)
-        )
+        return LandmarkScores(landmarks, scale, coefficients.T, intercepts)
 
 
 @dataclass(frozen=True)
 class LandmarkScores(Predictor):
-    """An expansion in the kernel 1 / sqrt(1 + scale |x - z|^2), plus a little of each class's log density."""
+    """An expansion in the kernel 1 / sqrt(1 + scale |x - z|^2), perhaps plus a little of each class's log density."""
 
     landmarks: np.ndarray  # (m, p)
     scale: float
     coefficients: np.ndarray  # (classes, m)
     intercepts: np.ndarray
-    clouds: StudentClasses
-    density_weight: float
+    clouds: StudentClasses | None = None  # only in models of format 1
+    density_weight: float = 0.0
 
     def score_blocks(self, blocks: np.ndarray) -> np.ndarray:
         kernel = distance_blocks(blocks, self.landmarks, self.scale, 1)
         np.divide(1, np.sqrt(kernel, out=kernel), out=kernel)
         scores = matmul_blocks(self.coefficients, kernel)
         scores += self.intercepts.astype(np.float32)[:, None]
-        scores += self.density_weight * self.clouds.score_blocks(blocks)
+        if self.clouds:
+            scores += self.density_weight * self.clouds.score_blocks(blocks)
         return scores
