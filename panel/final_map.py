@@ -45,7 +45,7 @@ class MapMaker(QObject):
         super().__init__(parent)
         self._messages = messages
         self._task: Any = None
-        self._last_path = ""
+        self._last_paths: dict[str, str] = {}  # by target, so that one scene's map is not offered for another's
 
     @property
     def is_running(self) -> bool:
@@ -60,15 +60,15 @@ class MapMaker(QObject):
             self.cancel(wait=False)
             return
         target = QgsProject.instance().mapLayer(state.target)
-        proposed = self._last_path or str(
+        proposed = self._last_paths.get(state.target) or str(
             unused_path(Path(QgsProject.instance().homePath() or Path.home()), f"{target.name()} classes", ".tif")
         )
         dialog = QFileDialog(self.parent(), tr("Save the map as"), proposed, tr("GeoTIFF (*.tif *.tiff)"))
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix("tif")
         if dialog.exec():
-            self._last_path = dialog.selectedFiles()[0]
-            self.start(state, self._last_path)
+            self._last_paths[state.target] = dialog.selectedFiles()[0]
+            self.start(state, self._last_paths[state.target])
         dialog.deleteLater()
 
     def start(self, state: PanelState, path: str) -> None:

@@ -161,7 +161,7 @@ def _likeliest_before(chances: np.ndarray, earlier: EarlierGround, now: int) -> 
     Otherwise every doubt of the source, and every edge that the two maps draw a pixel apart, would show as a change.
     """
     is_same, inner = earlier.is_same[:, now], chances[:, 1:-1, 1:-1].copy()
-    inner[is_same] = sliding_window_view(chances[is_same], (3, 3), (1, 2)).max((3, 4))
+    inner[is_same] = sliding_window_view(chances[is_same], (1, 3, 3)).max((3, 4, 5))
     likelihoods = earlier.unchanged * is_same + (1 - earlier.unchanged) / earlier.is_same.shape[1]
     return np.where(chances[:, 1:-1, 1:-1].any(0), (inner * likelihoods[:, None, None]).argmax(0), -1)
 

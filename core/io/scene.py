@@ -138,7 +138,8 @@ class Scene:
             if len(set(nearest)) == len(nearest):
                 return tuple(stored[index] for index in nearest), None
             shares = member_shares(days, mode.days, nearest)
-            return tuple(compress(stored, shares.any(0))), shares[:, shares.any(0)]
+            used = np.any(shares, axis=0).tolist()
+            return tuple(compress(stored, used)), shares[:, used]
         if not is_dated:
             raise InputError(f"{mismatch}: choose a scene with as many members, or train on this one.")
         wanted = ", ".join(f"{date(2001, 1, 1) + timedelta(day):%d %b}" for day in mode.days)

@@ -189,7 +189,7 @@ class EdgeAwareSignatures(Features):
             spans = log_spans(planes, self.mode)
             place, shared = strip.within(cells), strip.scaled(cell).clipped(kept)
             counts[place] = cell_sums(valid.view(np.uint8), cell)
-            shares = np.float32(1 / cell**2)
+            shares: np.ndarray | np.float32 = np.float32(1 / cell**2)
             if not valid.all():
                 spans *= valid
                 shares = np.float32(1) / np.maximum(counts[place], 1)

@@ -69,7 +69,8 @@ def find_lines(detail: Detail, mode: Mode, pixels: Pixels) -> Lines:
     found = ridges.Ridges(*map(np.concatenate, zip(*both)))
     found = found.chosen(pixels.valid.take(found.places))
     pieces = _Pieces(found, pixels.window.shape)
-    is_line = _is_long_and_thin(pieces, *(np.divmod(found.places, pixels.window.shape[1]) + corner), detail)
+    in_scene = np.divmod(found.places, pixels.window.shape[1]) + corner
+    is_line = _is_long_and_thin(pieces, in_scene[0], in_scene[1], detail)
     places, _, contrasts, is_central = found = found.chosen(is_line[pieces.of_pixel])
     pieces, own = _Pieces(found, pixels.window.shape), brightness.take(places)
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Optional, Union, get_args, get_origin
 import numpy as np
 
 from ..io.labels.classes import MapClass
+from ..learn.brightness import BrightnessOrder, KeptInOrder
 from ..learn.drift import Sketch
 from ..learn.estimator import Samples
 from ..learn.familiarity import Familiarity
@@ -100,6 +101,8 @@ PARTS = {
     "samples": _part(Samples, x=Array, y=Array, groups=Array, evidence=Array),
     "sketch": _part(Sketch, white=Array, centres=Array, reach=float),
     "whitened": _part(Whitened, centre=Array, white=Array, inner=Predictor),
+    "kept_in_order": _part(KeptInOrder, inner=Predictor, order=BrightnessOrder),
+    "brightness_order": _part(BrightnessOrder, weights=Array, limits=Array, slopes=Array),
     "linear": _part(Linear, coefficients=Array, intercepts=Array),
     "student_classes": _part(StudentClasses, means=Array, whiteners=Array, tail=float),
     "landmark_scores": _part(
@@ -108,7 +111,7 @@ PARTS = {
         scale=float,
         coefficients=Array,
         intercepts=Array,
-        clouds=StudentClasses,
+        clouds=Optional[StudentClasses],
         density_weight=float,
     ),
     "anchor_average": _part(AnchorAverage, operator=Operator, values=Array),

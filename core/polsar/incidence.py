@@ -48,7 +48,8 @@ class AngleTrend:
         """The slopes (channels, rows, columns) of places with these dB (channels, rows, columns) at these angles."""
         offsets = angles - np.float32(self.centre)
         weights = self.memberships(looks - self._bend(offsets), offsets)
-        return reduce(np.add, (w * row[:, None, None] for w, row in zip(weights, self.slopes.astype(np.float32))))
+        slopes: np.ndarray = self.slopes.astype(np.float32)[..., None, None]
+        return reduce(np.add, (weight * slope for weight, slope in zip(weights, slopes)))
 
     def gains(self, angles: np.ndarray, reference: float, slopes: np.ndarray | None = None) -> np.ndarray:
         """The dB (channels, rows, columns) to add at `angles`. `slopes` are needed if `depends_on_look`."""

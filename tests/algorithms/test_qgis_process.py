@@ -1,10 +1,24 @@
 """The built zip, installed in an empty profile outside the checkout, through the real qgis_process."""
 
+import json
+
+import label_files
 import numpy as np
 import product_files as files
 import pytest
 import toy_scenes as toy
+from qgis.core import (
+    QgsProcessingModelAlgorithm,
+    QgsProcessingModelChildAlgorithm,
+    QgsProcessingModelChildParameterSource,
+    QgsProcessingModelOutput,
+    QgsProcessingModelParameter,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterMatrix,
+    QgsProcessingParameterRasterLayer,
+)
 
+import polsar_transfer as polsar
 from tools.checkout import ROOT
 from tools.demo import INPUTS
 from tools.package import build_zip
@@ -50,6 +64,71 @@ def test_the_shipped_graph(qgis, pair, tmp_path):
     qgis.run(str(graph), product=product, reference=pair.reference, field="class", **inputs, **outputs)
     accuracy = toy.accuracy(toy.read(outputs["map"]))
     assert accuracy > 0.95 and f"Overall accuracy {accuracy:.1%}" in outputs["report"].read_text(encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def library(pair, tmp_path_factory):
+    """Two models that know different classes, one of them under another name."""
+    paths = [tmp_path_factory.mktemp("library") / name for name in ("lakes, 2023.json", "crops.json")]
+    for path, names in zip(paths, (("lake", "forest"), (None, "forest", "town", "crop"))):
+        polsar.save_model(polsar.train(pair.source, toy.many(names)), path)
+    return paths
+
+
+def test_a_label_raster_and_a_class_table_on_the_command_line(qgis, pair, tmp_path):
+    cover = label_files.land_cover(tmp_path / "cover.tif", ("lake", "oak", "town", "pine"))
+    job = {"TARGET_RASTER": pair.target, "SOURCE_LABELS": cover, "OUTPUT": tmp_path / "map.tif"}
+    qgis.run("polsar:transferclassify", **job, CLASS_MAP="Lake,1,oak,2,40,2,Town,")
+    codes = toy.read(tmp_path / "map.tif")
+    assert (
+        np.unique(codes).tolist() == [1, 2] and np.mean((codes == np.r_[1, 2, 0, 2][toy.TRUTH])[toy.TRUTH != 2]) > 0.95
+    )
+
+
+@pytest.mark.parametrize("form", ["repeated", "semicolons"])
+def test_several_models_on_the_command_line(qgis, pair, library, tmp_path, form):
+    job = {"TARGET_RASTER": pair.target, "CLASS_MAP": "lake,water", "OUTPUT": tmp_path / "map.tif"}
+    models = library if form == "repeated" else [";".join(map(str, library))]
+    finished = qgis.call(qgis.command("polsar:transferclassify", **job) + [f"SOURCE_MODELS={path}" for path in models])
+    assert finished.returncode == 0, finished.stderr
+    assert toy.accuracy(toy.read(json.loads(finished.stdout)["results"]["OUTPUT"])) > 0.9
+
+
+def test_a_graph_passes_on_a_label_raster_a_table_and_a_model_that_it_trains(qgis, processing, pair, library, tmp_path):
+    graph, source = QgsProcessingModelAlgorithm("reuse"), QgsProcessingModelChildParameterSource
+    for definition in (
+        QgsProcessingParameterRasterLayer("cover"),
+        QgsProcessingParameterMatrix("table"),
+        QgsProcessingParameterFile("saved"),
+    ):
+        graph.addModelParameter(definition, QgsProcessingModelParameter(definition.name()))
+    steps = {
+        "train": {
+            "TARGET_RASTER": [source.fromStaticValue(pair.source)],
+            "TARGET_LABELS": [source.fromModelParameter("cover")],
+        },
+        "transferclassify": {
+            "TARGET_RASTER": [source.fromStaticValue(pair.target)],
+            "SOURCE_MODELS": [source.fromChildOutput("train", "MODEL"), source.fromModelParameter("saved")],
+            "CLASS_MAP": [source.fromModelParameter("table")],
+        },
+    }
+    for name, parameters in steps.items():
+        step = QgsProcessingModelChildAlgorithm(f"polsar:{name}")
+        step.setChildId(name)
+        for parameter, sources in parameters.items():
+            step.addParameterSources(parameter, sources)
+        if name == "transferclassify":
+            output = QgsProcessingModelOutput("map")
+            output.setChildId(name)
+            output.setChildOutputName("OUTPUT")
+            step.setModelOutputs({"map": output})
+        graph.addChildAlgorithm(step)
+    graph.toFile(str(tmp_path / "reuse.model3"))
+    cover = label_files.land_cover(tmp_path / "cover.tif")
+    outputs = dict.fromkeys(("map", "transferclassify:map"), tmp_path / "map.tif")
+    qgis.run(str(tmp_path / "reuse.model3"), cover=cover, table="lake,water", saved=library[0], **outputs)
+    assert np.mean(toy.read(tmp_path / "map.tif") == label_files.CODES[toy.TRUTH]) > 0.9
 
 
 def test_one_job_per_extent(qgis, pair, tmp_path):

@@ -34,8 +34,8 @@ def carry_centres(window: Window, start: Grid, end: Grid) -> np.ndarray:
     planes = carry_pixels(np.c_[columns.ravel(), rows.ravel()], start, end).T.reshape(2, *rows.shape)
     for axis in (1, 2):  # where a map is cut, as at the 180th meridian, neighbours lie a world apart
         steps = np.nan_to_num(np.hypot(*np.diff(planes, axis=axis)))
-        jumps = np.nonzero(steps > 100 * np.median(steps[steps > 0] if steps.any() else 0))
-        planes[(slice(None), *jumps)] = np.nan
+        down, over = np.nonzero(steps > 100 * np.median(steps[steps > 0] if steps.any() else 0))
+        planes[:, down, over] = np.nan
     shares = (np.arange(_LATTICE) + 0.5) / _LATTICE
     across = (planes[:, :, :-1, None] + np.diff(planes, axis=2)[..., None] * shares).reshape(2, len(rows), 1, -1)
     filled = np.diff(across, axis=1) * shares[:, None]

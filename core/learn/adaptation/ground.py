@@ -15,13 +15,11 @@ from ..students import StudentClasses, chance, softmax, whitener
 from .space import Space
 
 _FIELD = 64  # pixels a side; the overlap is worth one observation for each such square
-_MAP_WORTH = 0.2  # observations that the source's map is worth for each class, beside its polygons
-_MOST_WORTH = 2
-_TEMPER = 0.4  # features are not independent, so their log densities are scaled by this
-_POOLING = 1
+_MAP_WORTH = 1  # observations that the source's map is worth for each class, beside its polygons
+_LEAST_SHOWN = 0.3  # observations from which a class's look is known
+_TEMPER = 0.4  # the log densities of single places are scaled by this, as their features are not independent
 _PROOF = 3  # the log evidence at which the same ground is as likely as not
 _ROUNDS = 3
-_POLY = 1
 
 
 @dataclass(frozen=True)
@@ -61,11 +59,9 @@ def learn_ground(polygons: Samples, mapped: Samples, places: np.ndarray, resolut
             arrivals = (joint / total) @ votes + shares * count
             arrivals /= arrivals.sum()
         held = (stayed + joint[y, rows]) / total
-        if len(polygons):  # a field changes as a whole
-            sure = softmax(
-                _POLY * logs[:, ~on_map] + np.log(joint / odds + np.eye(count)[:, y] * unchanged[y])[:, ~on_map]
-            )
-            held[~on_map] = sure[y[~on_map], rows[~on_map]]
+        # A polygon averages many places, so its densities are not tempered.
+        priors = (1 - unchanged[y]) * arrivals[:, None] + np.eye(count)[:, y] * unchanged[y]
+        held[~on_map] = softmax(logs + np.log(priors))[y, rows][~on_map]
     for _ in range(10):  # the best fit if the source says nothing
         shares = shares * (odds @ (votes / (shares @ odds))) / fields
     log_odds = votes @ np.log(total / (shares @ odds)) - _PROOF
@@ -75,15 +71,21 @@ def learn_ground(polygons: Samples, mapped: Samples, places: np.ndarray, resolut
 
 
 def _held_out_densities(samples: Samples, quarters: np.ndarray, space: Space, count: int) -> np.ndarray:
-    """Log densities (classes, n) of each sample, from the other quarters. A class that they lack may lie anywhere."""
+    """Log densities (classes, n) of each sample, from the other quarters.
+
+    A class that they barely show may look like any of the others, or like nothing yet seen.
+    """
     logs = np.zeros((count, len(samples)))
     anywhere = StudentClasses(np.zeros((1, len(space.scene))), whitener(space.scene + space.guess)[None])
     for quarter in np.unique(quarters):
         here = quarters == quarter
         logs[:, here] = anywhere.log_densities(anywhere.distances(samples.x[here]))
         others = samples[~here & (samples.evidence > 0)]
-        others = others[np.bincount(others.y, others.evidence, count)[others.y] > 0.1]
+        others = others[np.bincount(others.y, others.evidence, count)[others.y] > _LEAST_SHOWN]
         if len(others):
-            clouds = StudentClasses.fit(others, others.evidence, _POOLING * space.within(others), 1 - _POOLING)
-            logs[np.ix_(others.classes, here)] = clouds.log_densities(clouds.distances(samples.x[here]))
+            white = whitener(space.within(others))
+            clouds = StudentClasses(others.means(), np.repeat(white[None], len(others.classes), 0))
+            shown = clouds.log_densities(clouds.distances(samples.x[here]))
+            logs[:, here] = np.logaddexp.reduce(np.vstack([shown, logs[:1, here]])) - np.log(len(shown) + 1)
+            logs[np.ix_(others.classes, here)] = shown
     return np.maximum(logs - logs.max(0), -50)
