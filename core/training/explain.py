@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..feedback import Feedback
-from ..learn.adaptation.findings import LOW_TRUST
+from ..learn.adaptation.lending import LOW_TRUST
 from ..learn.estimator import Estimator
 from ..learn.findings import Findings
 from ..wording import counted

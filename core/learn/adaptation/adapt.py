@@ -11,9 +11,10 @@ from ...feedback import Feedback
 from ..estimator import FitInput, Samples, Source
 from ..students import StudentClasses, whitener
 from .lending import Loan, lend
-from .offers import Offer, PreparedSource, make_offer, prepare_source, vetted
+from .offers import Offer, PreparedSource, make_offer, prepare_source
 from .self_labelling import self_labelled
 from .space import Space
+from .vetting import vet
 
 _LEAST_CREDIT = 0.1
 _PLENTY = 20  # observations per class at which the target needs only half the help
@@ -62,7 +63,7 @@ def adapt(
     space, unlabelled, sources = _prepared(data, generators, resolution, feedback)
     count, target = data.class_count, space.samples(data.target)
     if len(target) and np.median(target.observations()) >= _VETTED_FROM:
-        target = vetted(target, space)[0]
+        target = vet(target, space).sound
     observations, within = np.bincount(target.y, target.evidence, count), space.within(target)
     offers = [make_offer(source, target, space, count) for source in sources]
     loan = lend(offers, target, count) if offers else Loan([], within, 0, np.zeros(count), np.zeros(count), {})
@@ -82,7 +83,8 @@ def adapt(
     scarcity = float(_PLENTY / (_PLENTY + observations.mean()))
     # Beside a class that the target shows, one that rests on a distrusted source must yield.
     credit = np.where((observations > 0) | (len(target) == 0), 1, np.maximum(loan.credit[kept], _LEAST_CREDIT))
-    samples, clouds = self_labelled(labelled, unlabelled, scarcity, credit, brightness @ np.linalg.pinv(white))
+    warily = not len(target) and all(offer.fits_as_it_is for offer in offers)
+    samples, clouds = self_labelled(labelled, unlabelled, scarcity, credit, brightness @ np.linalg.pinv(white), warily)
     shares = (observations + _PLENTY) * credit
     weights = samples.balanced_weights(samples.evidence) * (shares / shares.mean())[samples.y]
     rows = np.arange(len(samples))

@@ -33,7 +33,8 @@ class SourceClasses:
     within: np.ndarray  # (d, d), pooled over the classes
     axes: np.ndarray  # (k, d, d)
     spreads: np.ndarray  # (k, d): the variances of a class along its axes
-    slopes: np.ndarray  # (k, d, errors): D, along those axes
+    directions: np.ndarray  # (k, d, errors): D
+    slopes: np.ndarray  # the same along those axes
 
     @classmethod
     def of(cls, samples: Samples, space: Space, directions: np.ndarray) -> SourceClasses:
@@ -53,7 +54,7 @@ class SourceClasses:
         if slopes.shape[2] > _MOST_ERRORS:
             flat = slopes.reshape(-1, slopes.shape[2])
             slopes = slopes @ np.linalg.eigh(flat.T @ flat)[1][:, -_MOST_ERRORS:]
-        return cls(samples, means, within, axes, spreads, slopes)
+        return cls(samples, means, within, axes, spreads, directions, slopes)
 
     def on_axes(self, x: np.ndarray) -> np.ndarray:
         """Rows x (n, d) as seen from each class, (k, n, d)."""

@@ -12,9 +12,10 @@ from ...polsar.signatures import gains_in_decibels
 from ...wording import counted
 from ..findings import Findings, SourceLabels
 from .adapt import Adaptation
+from .lending import LOW_TRUST
 from .offers import Offer
 
-LOW_TRUST, HIGH_TRUST = 0.3, 0.75
+HIGH_TRUST = 0.75
 
 
 def diagnostics(adapted: Adaptation) -> dict[str, Any]:
@@ -24,7 +25,7 @@ def diagnostics(adapted: Adaptation) -> dict[str, Any]:
     return {
         "source_labels": (offer.trust * offer.labels[:, adapted.kept]).tolist(),
         "shift": _shift(adapted, adapted.offers[0]).tolist(),
-        "doubted_groups": len(adapted.offers[0].prepared.doubted),
+        "doubted_groups": adapted.offers[0].doubted,
     }
 
 
@@ -94,7 +95,7 @@ def _sentences(adapted: Adaptation, offer: Offer, names: Sequence[str], mode: Mo
     ]
     if renamed:
         yield f"Some source classes look like target classes of another name, and were used so: {', '.join(renamed)}."
-    if doubted := len(offer.prepared.doubted):
-        yield f"Set aside as probably mislabelled: {counted(doubted, 'source polygon')}."
+    if offer.doubted:
+        yield f"Set aside as probably mislabelled: {counted(offer.doubted, 'source polygon')}."
     if len(unused := numbers[strengths < 0.2]):
         yield f"These source classes match no target class, and were set aside: {listed(unused)}."

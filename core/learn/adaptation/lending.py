@@ -10,7 +10,7 @@ import numpy as np
 from ..estimator import Samples
 from .offers import Offer
 
-_LEAST_STRENGTH = 0.02
+LOW_TRUST = 0.3  # below this, a source lends no samples to a class that has others
 _LEAST_WORTH, _MOST_WORTH = 0.3, 10  # observations that a source class counts for in the shape of a target class
 _HALF_KNOWN = 2  # observations at which a class's mean or shape is half known
 _HALF_SEEN = 0.05  # observations at which the overlap half shows a class
@@ -44,7 +44,7 @@ def lend(offers: Sequence[Offer], target: Samples, count: int) -> Loan:
         means += np.einsum("sc,scd->cd", strength, offer.means) * (scale / np.maximum(totals, 1))[:, None]
     for offer, strength in zip(offers, strengths):
         source, worth = offer.source.samples, np.clip(offer.worth, _LEAST_WORTH, _MOST_WORTH)
-        for row, number in np.argwhere(strength * scale > min(_LEAST_STRENGTH, 1 / (len(offers) + 1))):
+        for row, number in np.argwhere(strength * scale > min(LOW_TRUST, 1 / (len(offers) + 1))):
             members = source[source.y == source.classes[row]]
             evidence = members.evidence * (strength[row, number] * scale[number] * worth[row] / members.evidence.sum())
             moved = members.x - offer.source.means[row] + means[number]

@@ -13,12 +13,13 @@ from .change import SourceClasses, error_directions
 from .matching import Matching, match_classes
 from .placing import Placement, place_classes
 from .space import Space
-from .vetting import vet
+from .vetting import Vetting, vet
 
 _SAMPLES, _LEAST_PER_CLASS = 2000, 30
+_HOPELESS = -5  # log odds of a source below which the target's labels cannot vet it
 # Prior log odds for a source, before the target's labels are seen.
 _PLACEMENT_WEIGHT = 2  # times the log odds of the trust that the unlabelled samples give
-_NOISE_WEIGHT = 10  # against it, times its share of wrong labels: what passes the vetting agrees by construction
+_NOISE_WEIGHT = 20  # against it, times its share of wrong labels: what passes the vetting agrees by construction
 _GROUND_ODDS = 3  # for labels that were read on the target itself
 
 
@@ -27,16 +28,18 @@ class PreparedSource:
     """All that is known of a source before the target's labels are seen."""
 
     name: str
-    classes: SourceClasses
+    samples: Samples  # with right labels and wrong
+    vetting: Vetting
+    classes: SourceClasses  # from those that seem right
     placement: Placement | None
     same_ground: float | None
-    label_noise: float
-    doubted: dict[int, int]  # the groups that seem mislabelled, and the class that each looks like
 
 
 @dataclass(frozen=True)
 class Offer:
     prepared: PreparedSource
+    source: SourceClasses  # from the labels that seem right, now that the target's are seen
+    doubted: int  # the polygons that do not
     trust: float
     labels: np.ndarray  # (source classes, classes of the map): the chance that the one stands for the other
     means: np.ndarray  # (source classes, classes of the map, d): the map class's mean if it does
@@ -45,12 +48,12 @@ class Offer:
     aliases: dict[int, int]
 
     @property
-    def source(self) -> SourceClasses:
-        return self.prepared.classes
-
-    @property
     def on_same_ground(self) -> bool:
         return self.prepared.same_ground is not None
+
+    @property
+    def fits_as_it_is(self) -> bool:
+        return self.prepared.placement is not None and not self.prepared.placement.moves.any()
 
 
 def prepare_source(
@@ -58,31 +61,27 @@ def prepare_source(
 ) -> PreparedSource:
     feedback.check()
     given = source.samples.thinned(max(_SAMPLES // len(source.samples.classes), _LEAST_PER_CLASS))
-    samples, noise, doubted = space.samples(given), 0.0, dict[int, int]()
-    if source.same_ground is None:
-        samples, noise, doubted = vetted(samples, space)
-    classes = SourceClasses.of(samples, space, error_directions(generators, given.means(), space))
+    samples, by_signal = space.samples(given), source.same_ground is None
+    vetting = vet(samples, space) if by_signal else Vetting(samples)
+    classes = SourceClasses.of(vetting.sound, space, error_directions(generators, given.means(), space))
     feedback.check()
-    placement = place_classes(classes, unlabelled) if len(unlabelled) and source.same_ground is None else None
-    return PreparedSource(source.name, classes, placement, source.same_ground, noise, doubted)
-
-
-def vetted(samples: Samples, space: Space) -> tuple[Samples, float, dict[int, int]]:
-    """The samples with less evidence where their label seems wrong, the share of wrong labels, and those groups."""
-    vetting = vet(samples, space.within(samples))
-    evidence = samples.evidence * np.maximum(vetting.soundness, 1e-3)
-    doubted = np.flatnonzero(np.bincount(samples.groups, evidence - samples.evidence / 2) < 0)
-    looks_like = {
-        int(group): int(np.bincount(vetting.likeliest[samples.groups == group]).argmax()) for group in doubted
-    }
-    return replace(samples, evidence=evidence), vetting.noise, looks_like
+    placement = place_classes(classes, unlabelled) if len(unlabelled) and by_signal else None
+    return PreparedSource(source.name, samples, vetting, classes, placement, source.same_ground)
 
 
 def make_offer(prepared: PreparedSource, target: Samples, space: Space, count: int) -> Offer:
-    source, numbers = prepared.classes, prepared.classes.samples.classes
+    source, vetting, numbers = prepared.classes, prepared.vetting, prepared.samples.classes
     matching = match_classes(source, target, space.scene) if len(target) else None
-    trust = _trust(prepared, matching)
-    calibrated = prepared.placement.means if prepared.placement else matching.calibrated if matching else source.means
+    if matching and prepared.same_ground is None and matching.log_odds > _HOPELESS:
+        vetting = _vetted_by_target(prepared, matching, target, space)
+        if not np.array_equal(vetting.sound.evidence, source.samples.evidence):
+            source = SourceClasses.of(vetting.sound, space, source.directions)
+            # The odds stay those of the first match, since the second is of labels that were chosen to agree.
+            matching = replace(match_classes(source, target, space.scene), log_odds=matching.log_odds)
+    trust = _trust(prepared, matching, vetting.noise)
+    calibrated = matching.calibrated if matching else source.means
+    if prepared.placement:
+        calibrated = source.means + prepared.placement.moves
     labels, means = np.zeros((len(numbers), count)), np.repeat(calibrated[:, None], count, 1)
     if matching:
         labels[:, target.classes], means[:, target.classes] = matching.labels, matching.means
@@ -91,15 +90,23 @@ def make_offer(prepared: PreparedSource, target: Samples, space: Space, count: i
     aliases = dict(zip(numbers[is_alias].tolist(), labels[is_alias].argmax(1).tolist()))
     labels[is_new & ~is_alias] = np.eye(count)[numbers[is_new & ~is_alias]]
     worth = matching.worth if matching else source.samples.observations()
-    return Offer(prepared, trust, labels, means, calibrated, worth, aliases)
+    return Offer(prepared, source, vetting.doubted, trust, labels, means, calibrated, worth, aliases)
 
 
-def _trust(prepared: PreparedSource, matching: Matching | None) -> float:
+def _vetted_by_target(prepared: PreparedSource, matching: Matching, target: Samples, space: Space) -> Vetting:
+    """Vet the source again, with each target class as a witness for the source class that stands for it."""
+    samples, columns = prepared.samples, np.searchsorted(target.classes, target.y)
+    witnesses = replace(target, y=samples.classes[matching.labels.argmax(0)][columns])
+    shifts = (matching.calibrated - prepared.classes.means)[np.searchsorted(samples.classes, samples.y)]
+    return vet(samples, space, witnesses[(matching.labels.max(0) > 0.5)[columns]], shifts)
+
+
+def _trust(prepared: PreparedSource, matching: Matching | None, label_noise: float) -> float:
     """The chance that the source says anything of the target, times how much of its classes carries over."""
     if prepared.same_ground is not None:
         return prepared.same_ground * (float(chance(matching.log_odds + _GROUND_ODDS)) if matching else 1)
     placed = prepared.placement.trust if prepared.placement else 0.5
     if matching is None:
-        return placed * (1 - prepared.label_noise)
-    prior = _PLACEMENT_WEIGHT * np.log(placed / (1 - placed)) - _NOISE_WEIGHT * prepared.label_noise
+        return placed * (1 - label_noise)
+    prior = _PLACEMENT_WEIGHT * np.log(placed / (1 - placed)) - _NOISE_WEIGHT * label_noise
     return float(chance(matching.log_odds + prior)) * (1 - matching.change)

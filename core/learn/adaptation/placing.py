@@ -21,11 +21,13 @@ _MOST_WORTH = 4  # the limit for any one class, since its samples also hold land
 _EVEN_SHARES = 3  # observations behind the prior that all classes are equally common
 _TEMPER = 6  # the mixture is only roughly true, so its evidence is divided by this
 _FLATTENING = 0.75  # a sample weighs as its crowding to the power of minus this
+# The log evidence per observation that a move must gain. Land covers that nobody labelled always offer a little.
+_PROOF = 0.8
 
 
 @dataclass(frozen=True)
 class Placement:
-    means: np.ndarray  # (k, d), in the target
+    moves: np.ndarray  # (k, d), from the source to the target: zeros if the source fits as it is
     trust: float  # how much of the classes carried over, times how well the plausible fits agree
 
 
@@ -33,10 +35,7 @@ def place_classes(source: SourceClasses, unlabelled: np.ndarray) -> Placement:
     x, (count, size) = unlabelled[:_SAMPLES], source.means.shape
     shares = _variety_weights(x, source.within)
     weights, points = shares * _WORTH * count, source.on_axes(x)
-    sizes, changes, aligned = np.array(
-        [(a, b, start) for a in SIZES for b in CHANGES for start in (0, 1) if a < SIZES[-1] or (start and b < 0.2)]
-    ).T
-    # One start leaves the classes where they are, and the other moves their centre onto the scene's.
+    sizes, changes, aligned = _hypotheses()
     offsets = aligned[:, None, None] * (source.axes @ (shares @ x - source.means.mean(0)))
     doubts, class_shares = source.doubts(changes), np.full((len(sizes), count), 1 / count)
     scaled, norms = points / source.spreads[:, None], np.log(source.spreads).sum(1, keepdims=True) / 2
@@ -44,15 +43,15 @@ def place_classes(source: SourceClasses, unlabelled: np.ndarray) -> Placement:
 
     def expectation() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         cross = (offsets.swapaxes(0, 1) @ scaled.swapaxes(1, 2)).swapaxes(0, 1)
-        distances = np.abs(lengths - 2 * cross + (offsets**2 / source.spreads).sum(2, keepdims=True))
-        joint = log_tail(distances, size) + (np.log(class_shares)[..., None] - norms)
+        distances = np.abs(lengths - 2 * cross + (offsets**2 / source.spreads).sum(2, keepdims=True)).astype(np.float32)
+        joint = log_tail(distances, size) + (np.log(class_shares)[..., None] - norms).astype(np.float32)
         memberships = softmax(joint, 1)
         return memberships, distances, joint.max(1) - np.log(memberships.max(1))
 
     for _ in range(_ROUNDS):
         memberships, distances, _ = expectation()
         class_shares = (memberships @ weights + _EVEN_SHARES) / (weights.sum() + count * _EVEN_SHARES)
-        pull = memberships * weights * robust_weights(distances, size)
+        pull = memberships * robust_weights(distances, size) * weights
         found = pull.sum(2, keepdims=True) + 1e-9
         gaps = (pull.swapaxes(0, 1) @ points).swapaxes(0, 1) / found
         noise = source.spreads * (1 / found + 1 / _MOST_WORTH)
@@ -62,11 +61,22 @@ def place_classes(source: SourceClasses, unlabelled: np.ndarray) -> Placement:
     memberships, _, likelihoods = expectation()
     costs += (own**2 / doubts + np.log1p(doubts / noise)).sum((1, 2)) / 2
     costs -= _EVEN_SHARES * np.log(class_shares * count).sum(1)
-    plausibility = softmax((likelihoods @ weights - costs) / _TEMPER)
+    evidence = likelihoods @ weights - costs
+    plausibility = softmax(evidence / _TEMPER)
     consensus = np.tensordot(plausibility, memberships, 1).argmax(0)
     agreement = plausibility @ ((memberships.argmax(1) == consensus) @ shares)
-    means = source.off_axes(np.tensordot(plausibility, offsets, 1)[:, None])[:, 0]
-    return Placement(means, float(agreement * (1 - plausibility @ changes)))
+    moves = source.off_axes(np.tensordot(plausibility, offsets, 1)[:, None])[:, 0] - source.means
+    is_proven = evidence.max() - evidence[0] > _PROOF * weights.sum()
+    return Placement(moves * is_proven, float(agreement * (1 - plausibility @ changes)))
+
+
+def _hypotheses() -> np.ndarray:
+    """Three rows: the size of the calibration error, the change, and whether to start with the centres aligned.
+
+    The first hypothesis is that nothing has changed.
+    """
+    calibrated = [(size, change, start) for size in SIZES[:-1] for change in CHANGES for start in (0, 1)]
+    return np.array([(0, 0, 0), *calibrated, *((SIZES[-1], change, 1) for change in CHANGES[:2])]).T
 
 
 def _variety_weights(x: np.ndarray, within: np.ndarray) -> np.ndarray:

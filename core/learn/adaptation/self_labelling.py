@@ -13,17 +13,18 @@ from ..students import StudentClasses, softmax
 _ROUNDS = 4
 _WORTH = 0.7  # of a class's unlabelled samples, beside its labelled ones
 _POOLING = 0.15  # how far each class's covariance is drawn to the common one, which is the identity
-_REACH = 3  # the squared distance per dimension at which an unlabelled sample counts a quarter
+_REACH, _WARY_REACH = 3, 0.5  # the squared distance per dimension at which an unlabelled sample counts a quarter
 _FEW = 10  # a class that finds only so many samples gives them half their worth
 
 
 def self_labelled(
-    labelled: Samples, unlabelled: np.ndarray, scarcity: float, credit: np.ndarray, brightness: np.ndarray
+    labelled: Samples, unlabelled: np.ndarray, scarcity: float, credit: np.ndarray, brightness: np.ndarray, warily: bool
 ) -> tuple[Samples, StudentClasses]:
     """The labelled samples followed by the unlabelled ones with their likeliest classes, and the classes' clouds.
 
     All are whitened. `credit` is below one for a class that rests on a distrusted source alone, and `brightness`
-    gives a sample's mean log power.
+    gives a sample's mean log power. Go `warily` where there is little to gain and no label to check a guess: a class
+    then takes only what is close, and may turn out to be rare or absent.
     """
     size, rows = labelled.x.shape[1], np.arange(len(unlabelled))
 
@@ -31,13 +32,15 @@ def self_labelled(
         return StudentClasses.fit(samples, samples.evidence, _POOLING * np.eye(size), 1 - _POOLING)
 
     samples = labelled = replace(labelled, evidence=labelled.balanced_weights(labelled.evidence) * len(credit))
-    clouds = clouds_of(samples)
+    clouds, shares, reach = clouds_of(samples), np.ones((len(credit), 1)), _WARY_REACH if warily else _REACH
     priors = np.log(credit)[:, None] + BrightnessOrder.fit(labelled, brightness).scores(unlabelled.T)
     for _ in range(_ROUNDS if len(unlabelled) else 0):
         distances = clouds.distances(unlabelled)
-        chances = softmax(clouds.log_densities(distances) + priors)
+        chances = softmax(clouds.log_densities(distances) + priors + np.log(shares))
+        if warily:
+            shares = chances.mean(1, keepdims=True) + 0.01 / len(credit)
         guesses = chances.argmax(0)
-        nearness = chances[guesses, rows] * (1 + distances[guesses, rows] / (size * _REACH)) ** -2
+        nearness = chances[guesses, rows] * (1 + distances[guesses, rows] / (size * reach)) ** -2
         worth = _WORTH * scarcity * credit / (np.bincount(guesses, nearness, len(credit)) + _FEW)
         samples = Samples.joined([labelled, Samples(unlabelled, guesses, 0 * guesses, worth[guesses] * nearness)])
         clouds = clouds_of(samples)

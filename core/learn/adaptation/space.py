@@ -12,7 +12,7 @@ from ..students import class_scatters, scatter
 
 MOST_AXES = 24  # a long stack is reduced to these, so that the cost of a pixel grows only in proportion to its dates
 _SCENE_SHARE = 0.05  # of the scene's covariance, in the guess at a class's
-_GUESS_WORTH = 6  # observations
+GUESS_WORTH = 6  # observations
 _STANDARD_RESOLUTION = 0.22  # in standard deviations, for features of which nothing is known
 
 
@@ -52,4 +52,4 @@ class Space:
             return self.guess
         counts = samples.observations()
         observed = np.tensordot(counts, class_scatters(samples), 1)
-        return (_GUESS_WORTH * self.guess + observed) / (_GUESS_WORTH + np.maximum(counts - 1, 0).sum())
+        return (GUESS_WORTH * self.guess + observed) / (GUESS_WORTH + np.maximum(counts - 1, 0).sum())

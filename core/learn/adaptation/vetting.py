@@ -1,59 +1,97 @@
-"""Find wrong labels: samples that look alike vote on each other's class, each with its evidence.
+"""Find wrong labels. The model is that an unknown share of them names another class at random.
 
-The model is that an unknown share of the labels names another class at random.
+Each polygon is judged against class means that are made without it, and expectation-maximisation finds the share.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..estimator import Samples
 from ..kernels import squared_distances
-from ..students import log_tail, whitener
+from ..students import log_tail, robust_weights, softmax, whitener
+from .space import GUESS_WORTH, Space
 
-_SPREADS = 1 / 16, 1 / 4, 1  # how far apart two samples of a class lie, as a share of the covariance within classes
-_WITNESSES = 500
 _PASSES = 8
 _SOUND_LABELS = 3  # observations behind the prior that no label is wrong
-_OWN = 10
+_OWN_VOICE = 0.3  # observations that a polygon keeps in its class's mean, so that a class's only one is not doubted
+_NEW_LOOK = 0.1  # the chance that a class with no other polygon simply looks like another class
+_LEFT_TO_DOUBTED = 0.01  # of its evidence, for a class whose every label seems wrong: it still needs samples
 
 
 @dataclass(frozen=True)
 class Vetting:
-    soundness: np.ndarray  # the chance that each sample's label is right
-    likeliest: np.ndarray  # the class that each sample probably has
-    noise: float  # the share of wrong labels
+    sound: Samples  # without those whose label is probably wrong
+    noise: float = 0  # the share of wrong labels
+    doubted: int = 0  # groups that have lost most of their evidence
 
 
-def vet(samples: Samples, within: np.ndarray) -> Vetting:
-    classes, size = samples.classes, len(within)
-    if len(classes) < 2:
-        return Vetting(np.ones(len(samples)), samples.y, 0.0)
-    rows = np.arange(len(samples))
-    witnesses = Samples(rows[:, None], samples.y, samples.groups, samples.evidence)
-    witnesses = witnesses.thinned(max(_WITNESSES // len(classes), 10))
-    called, white = witnesses.x[:, 0], (samples.x @ whitener(within).T).astype(np.float32)
-    distances = squared_distances(white, white[called])
-    voices = ((samples.groups[:, None] != witnesses.groups) * witnesses.evidence).astype(np.float32)
-    # A sample's own polygon would always agree with it, so it votes as if it lay as far off as a typical neighbour.
-    own_vote = np.bincount(samples.groups, samples.evidence)[samples.groups] * np.exp(log_tail(_OWN * size, size))
-    labelled = samples.y[:, None] == classes
+def vet(samples: Samples, space: Space, witnesses: Samples | None = None, shifts: np.ndarray | float = 0) -> Vetting:
+    """`witnesses` have labels that are taken to be right. `shifts` are added to the samples to compare the two."""
+    parts = _parts(samples)
+    given = [_part_means(replace(samples, x=samples.x + shifts), parts)]
+    if witnesses:
+        witnesses = replace(witnesses, groups=witnesses.groups + samples.groups.max() + 1)
+        given.append(_part_means(witnesses, _parts(witnesses)))
+    soundness, noise = _soundness(Samples.joined(given), len(given[0]), space.guess)
+    is_sound = soundness[parts] > 0.5
+    is_kept = is_sound | (np.bincount(samples.y, is_sound)[samples.y] == 0)
+    sound = replace(samples, evidence=samples.evidence * np.where(is_sound, 1, _LEFT_TO_DOUBTED))[is_kept]
+    return Vetting(sound, noise, int(np.sum(np.bincount(samples.groups, samples.evidence * (0.5 - is_sound)) > 0)))
 
-    def votes_at(spread: float) -> tuple[float, np.ndarray]:
-        votes = np.exp(np.maximum(log_tail(distances / spread, size) - log_tail(0, size), -60)) * voices
-        return samples.evidence @ (np.log(votes.sum(1) + 1e-30) - size / 2 * np.log(spread)), votes
 
-    votes = max(map(votes_at, _SPREADS), key=lambda found: found[0])[1]
-    own_votes = labelled * (own_vote / np.exp(log_tail(0, size)))[:, None]
-    truth, noise = labelled.astype(float), 0.2
+def _parts(samples: Samples) -> np.ndarray:
+    """Number the groups from 0. One that is worth several observations is cut into as many, since it may be mixed."""
+    groups = samples.groups * (samples.y.max() + 1) + samples.y
+    order = np.argsort(groups, kind="stable")
+    before = np.cumsum(samples.evidence[order]) - samples.evidence[order]
+    part_in_group = np.empty(len(order), int)
+    part_in_group[order] = before - before[np.searchsorted(groups[order], groups[order])]
+    return np.unique(groups * (part_in_group.max() + 1) + part_in_group, return_inverse=True)[1]
+
+
+def _part_means(samples: Samples, parts: np.ndarray) -> Samples:
+    """Each part as one sample, which keeps its class and its group."""
+    firsts, evidence = np.unique(parts, return_index=True)[1], np.bincount(parts, samples.evidence)
+    means = _sums(samples.evidence[:, None] * samples.x, parts) / evidence[:, None]
+    return Samples(means, samples.y[firsts], samples.groups[firsts], evidence)
+
+
+def _soundness(parts: Samples, judged: int, guess: np.ndarray) -> tuple[np.ndarray, float]:
+    """The chance that each of the first `judged` labels is right, and the share of them that is wrong."""
+    labelled, evidence = parts.y[:, None] == parts.classes, parts.evidence[:, None]
+    count, size, rows = len(parts.classes), len(guess), np.arange(len(parts))
+    if count < 2:
+        return np.ones(judged), 0.0
+    groups = np.unique(parts.groups, return_inverse=True)[1]
+    group_means = (_sums(evidence * parts.x, groups) / _sums(evidence, groups))[groups]
+    truth, noise, within = labelled.astype(float), 0.2, guess
     for _ in range(_PASSES):
-        sound = (labelled * truth if _HOLD else truth)[called].astype(np.float32)
-        truth = (votes @ sound + own_votes) * np.where(labelled, 1 - noise, noise / (len(classes) - 1))
+        weights = truth * evidence + 1e-12
+        means = weights.T @ parts.x / weights.sum(0)[:, None]
+        left_out = np.maximum(_sums(weights, groups)[groups] - _OWN_VOICE, 0)
+        others = weights.sum(0) - left_out
+        # Without its own group, a class's mean lies this many times the group's offset further from the group.
+        push, inflation = left_out / others, 1 + 1 / others
+        x, centres, own = (points @ whitener(within).T for points in (parts.x, means, group_means))
+        distances = (1 + push) * (squared_distances(x, centres) + push * squared_distances(own, centres))
+        distances = np.abs(distances - push * np.square(x - own).sum(1, keepdims=True)) / inflation
+
+        likelihoods = softmax(log_tail(distances, size) - size / 2 * np.log(inflation), 1)
+        likelihoods += labelled * _NEW_LOOK / (count * (1 + others))
+        truth[:judged] = (likelihoods * np.where(labelled, 1 - noise, noise / (count - 1)))[:judged]
         truth /= truth.sum(1, keepdims=True)
-        noise = samples.evidence @ (1 - truth[labelled]) / (samples.evidence.sum() + _SOUND_LABELS)
-    return Vetting(truth[labelled], classes[truth.argmax(1)], float(noise))
+        wrong = (parts.evidence * (1 - truth[labelled]))[:judged].sum()
+        noise = max(wrong / (evidence[:judged].sum() + _SOUND_LABELS), 1e-4)
+
+        likeliest = rows, truth.argmax(1)
+        gaps = parts.x - means[likeliest[1]] + push[likeliest][:, None] * (group_means - means[likeliest[1]])
+        pulls = evidence * (robust_weights(distances, size) / inflation)[likeliest][:, None]
+        within = (GUESS_WORTH * guess + (pulls * gaps).T @ gaps) / (GUESS_WORTH + evidence.sum())
+    return truth[labelled][:judged], float(noise)
 
 
-_HOLD = 1
+def _sums(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.bincount(groups, column) for column in values.T])
