@@ -109,4 +109,4 @@ def _trust(prepared: PreparedSource, matching: Matching | None, label_noise: flo
     if matching is None:
         return placed * (1 - label_noise)
     prior = _PLACEMENT_WEIGHT * np.log(placed / (1 - placed)) - _NOISE_WEIGHT * label_noise
-    return float(chance(matching.log_odds + prior)) * (1 - matching.change)
+    return float(chance(matching.log_odds + prior)) * (1 - matching.change) * (1 - label_noise)

@@ -15,7 +15,7 @@ from ..students import log_tail, robust_weights, softmax, whitener
 from .change import CHANGES, SIZES, SourceClasses
 
 _SAMPLES = 600
-_ROUNDS = 10
+_ROUNDS = 6
 _WORTH = 3  # observations that the unlabelled samples are worth for each class
 _MOST_WORTH = 4  # the limit for any one class, since its samples also hold land covers that nobody labelled
 _EVEN_SHARES = 3  # observations behind the prior that all classes are equally common

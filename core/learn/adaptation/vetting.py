@@ -16,8 +16,7 @@ from .space import GUESS_WORTH, Space
 
 _PASSES = 8
 _SOUND_LABELS = 3  # observations behind the prior that no label is wrong
-_OWN_VOICE = 0.3  # observations that a polygon keeps in its class's mean, so that a class's only one is not doubted
-_NEW_LOOK = 0.1  # the chance that a class with no other polygon simply looks like another class
+_OWN_VOICE = 0.2  # observations that a polygon keeps in its class's mean, so that a class's only one is not doubted
 _LEFT_TO_DOUBTED = 0.01  # of its evidence, for a class whose every label seems wrong: it still needs samples
 
 
@@ -38,6 +37,8 @@ def vet(samples: Samples, space: Space, witnesses: Samples | None = None, shifts
     soundness, noise = _soundness(Samples.joined(given), len(given[0]), space.guess)
     is_sound = soundness[parts] > 0.5
     is_kept = is_sound | (np.bincount(samples.y, is_sound)[samples.y] == 0)
+    if not witnesses:  # nothing shows that such a class is wrong, and not just like another
+        is_sound = is_kept
     sound = replace(samples, evidence=samples.evidence * np.where(is_sound, 1, _LEFT_TO_DOUBTED))[is_kept]
     return Vetting(sound, noise, int(np.sum(np.bincount(samples.groups, samples.evidence * (0.5 - is_sound)) > 0)))
 
@@ -80,7 +81,6 @@ def _soundness(parts: Samples, judged: int, guess: np.ndarray) -> tuple[np.ndarr
         distances = np.abs(distances - push * np.square(x - own).sum(1, keepdims=True)) / inflation
 
         likelihoods = softmax(log_tail(distances, size) - size / 2 * np.log(inflation), 1)
-        likelihoods += labelled * _NEW_LOOK / (count * (1 + others))
         truth[:judged] = (likelihoods * np.where(labelled, 1 - noise, noise / (count - 1)))[:judged]
         truth /= truth.sum(1, keepdims=True)
         wrong = (parts.evidence * (1 - truth[labelled]))[:judged].sum()
