@@ -15,13 +15,13 @@ from .estimator import Samples
 from .predictor import Predictor
 
 _SCALE = 0.4  # a difference in log power that clearly tells two land covers apart: 1.7 dB
+_ALIKE = 0.7  # classes whose log powers differ by less, 3 dB, are left to the classifier
 _MARGIN = 0.15  # of log power, beyond the darkest and brightest labelled ground
 
 
-def brightness_weights(mode: Mode) -> np.ndarray:
-    """The row that gives the mean log power of a signature with a texture."""
-    is_power = np.arange(mode.planes_per_member + 1) < mode.size
-    return np.tile(is_power, mode.members) / (mode.size * mode.members)
+def channel_rows(mode: Mode) -> np.ndarray:
+    """One row for each channel, which gives its log power from a signature with a texture, averaged over a stack."""
+    return np.tile(np.eye(mode.size, mode.planes_per_member + 1), mode.members) / mode.members
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,15 @@ class BrightnessOrder(Predictor):
     slopes: np.ndarray  # (classes, 2): below and above the limits
 
     @classmethod
-    def fit(cls, samples: Samples, weights: np.ndarray, unit: float = 1) -> BrightnessOrder:
-        """`unit` is the score that stands for log odds of one."""
-        brightness, levels = samples.x @ weights, samples.means() @ weights
+    def fit(cls, samples: Samples, channels: np.ndarray, unit: float = 1) -> BrightnessOrder:
+        """`channels` are from `channel_rows`, and `unit` is the score that stands for log odds of one."""
+        brightness, levels = samples.x @ channels.mean(0), samples.means() @ channels.T
         ranges = np.array([np.quantile(brightness[samples.y == number], [0.05, 0.95]) for number in samples.classes])
-        slopes = np.column_stack([levels - levels.min(), levels - levels.max()]) * (unit / _SCALE**2)
-        return cls(weights[None], np.array([ranges.min() - _MARGIN, ranges.max() + _MARGIN]), slopes)
+        darkest, brightest = levels[levels.mean(1).argmin()], levels[levels.mean(1).argmax()]
+        # One channel can rule a class out: a meadow may be as dark as rough water in HH, but never in HV.
+        gaps = np.maximum(np.column_stack([(levels - darkest).max(1), (brightest - levels).max(1)]) - _ALIKE, 0)
+        limits = np.array([ranges.min() - _MARGIN, ranges.max() + _MARGIN])
+        return cls(channels.mean(0, keepdims=True), limits, gaps * (1, -1) * (unit / _SCALE**2))
 
     def score_blocks(self, blocks: np.ndarray) -> np.ndarray:
         beyond = matmul_blocks(self.weights, blocks) - self.limits.astype(np.float32)[:, None]

@@ -57,9 +57,9 @@ class Adaptation:
 
 
 def adapt(
-    data: FitInput, generators: np.ndarray | None, resolution: float | None, brightness: np.ndarray, feedback: Feedback
+    data: FitInput, generators: np.ndarray | None, resolution: float | None, channels: np.ndarray, feedback: Feedback
 ) -> Adaptation:
-    """`brightness` is the row that gives a sample's mean log power, or zeros."""
+    """`channels` are the rows that give a sample's log powers, or a row of zeros."""
     space, unlabelled, sources = _prepared(data, generators, resolution, feedback)
     count, target = data.class_count, space.samples(data.target)
     if len(target) and np.median(target.observations()) >= _VETTED_FROM:
@@ -84,7 +84,7 @@ def adapt(
     # Beside a class that the target shows, one that rests on a distrusted source must yield.
     credit = np.where((observations > 0) | (len(target) == 0), 1, np.maximum(loan.credit[kept], _LEAST_CREDIT))
     warily = not len(target) and all(offer.fits_as_it_is for offer in offers)
-    samples, clouds = self_labelled(labelled, unlabelled, scarcity, credit, brightness @ np.linalg.pinv(white), warily)
+    samples, clouds = self_labelled(labelled, unlabelled, scarcity, credit, channels @ np.linalg.pinv(white), warily)
     shares = (observations + _PLENTY) * credit
     weights = samples.balanced_weights(samples.evidence) * (shares / shares.mean())[samples.y]
     rows = np.arange(len(samples))

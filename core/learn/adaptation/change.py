@@ -19,8 +19,8 @@ SIZES = 0.3, 1, 3, 30  # times a typical calibration error; the last is for unca
 CHANGES = 0.05, 0.15, 0.35, 0.7
 _MOST_OBSERVATIONS = 10  # that one class has in the pooled covariance
 _GUESS_WORTH = 2
-_POOLING = 0.2  # how far a class's covariance is drawn to the pooled one, however many observations it has
-_ROUNDNESS = 0.7  # the part of B that is equal in all directions, since a class may change in new ways
+_POOLING = 0.1  # how far a class's covariance is drawn to the pooled one, however many observations it has
+_ROUNDNESS = 0.4  # the part of B that is equal in all directions, since a class may change in new ways
 _MOST_ERRORS = 32  # a long stack has more, of which the largest are kept
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...feedback import Feedback
 from ...polsar.modes import Mode
-from ..brightness import BrightnessOrder, KeptInOrder, brightness_weights
+from ..brightness import BrightnessOrder, KeptInOrder, channel_rows
 from ..estimator import Estimator, FitInput
 from ..findings import Findings
 from ..predictor import Predictor, Whitened
@@ -42,15 +42,15 @@ class AdaptedEstimator(Estimator):
         self.mode = mode
 
     def _fit(self, data: FitInput, feedback: Feedback) -> Predictor:
-        brightness = brightness_weights(self.mode) if self.mode else np.zeros(data.target.x.shape[1])
-        self.adaptation_ = adapted = adapt(data, self.generators, self.resolution, brightness, feedback)
+        channels = channel_rows(self.mode) if self.mode else np.zeros((1, data.target.x.shape[1]))
+        self.adaptation_ = adapted = adapt(data, self.generators, self.resolution, channels, feedback)
         self.classes_, self.samples_ = self.classes_[adapted.kept], adapted.in_feature_space()
         self.trust_, self.diagnostics_ = adapted.trust, diagnostics(adapted)
         feedback.advance(0.5)
         predictor = Whitened(adapted.space.centre, adapted.white, self._fit_adapted(adapted, feedback))
         if self.mode is None:
             return predictor
-        return KeptInOrder(predictor, BrightnessOrder.fit(self.samples_, brightness, _ORDER))
+        return KeptInOrder(predictor, BrightnessOrder.fit(self.samples_, channels, _ORDER))
 
     @abstractmethod
     def _fit_adapted(self, adapted: Adaptation, feedback: Feedback) -> Predictor:

@@ -18,8 +18,8 @@ from .vetting import Vetting, vet
 _SAMPLES, _LEAST_PER_CLASS = 2000, 30
 _HOPELESS = -5  # log odds of a source below which the target's labels cannot vet it
 # Prior log odds for a source, before the target's labels are seen.
-_PLACEMENT_WEIGHT = 2  # times the log odds of the trust that the unlabelled samples give
-_NOISE_WEIGHT = 20  # against it, times its share of wrong labels: what passes the vetting agrees by construction
+_PLACEMENT_WEIGHT = 4  # times the log odds of the trust that the unlabelled samples give
+_NOISE_WEIGHT = 30  # against it, times its share of wrong labels: what passes the vetting agrees by construction
 _GROUND_ODDS = 3  # for labels that were read on the target itself
 
 
