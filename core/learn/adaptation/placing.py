@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kernels import squared_distances
-from ..students import log_tail, robust_weights, softmax, whitener
+from ..students import log_tail, robust_weights, scatter, softmax, whitener
 from .change import CHANGES, SIZES, SourceClasses
 
 _SAMPLES = 600
@@ -29,6 +29,7 @@ _PROOF = 0.8
 class Placement:
     moves: np.ndarray  # (k, d), from the source to the target: zeros if the source fits as it is
     trust: float  # how much of the classes carried over, times how well the plausible fits agree
+    travel: float  # how far the classes moved together, in units of how far they lie from their centre
 
 
 def place_classes(source: SourceClasses, unlabelled: np.ndarray) -> Placement:
@@ -66,8 +67,10 @@ def place_classes(source: SourceClasses, unlabelled: np.ndarray) -> Placement:
     consensus = np.tensordot(plausibility, memberships, 1).argmax(0)
     agreement = plausibility @ ((memberships.argmax(1) == consensus) @ shares)
     moves = source.off_axes(np.tensordot(plausibility, offsets, 1)[:, None])[:, 0] - source.means
-    is_proven = evidence.max() - evidence[0] > _PROOF * weights.sum()
-    return Placement(moves * is_proven, float(agreement * (1 - plausibility @ changes)))
+    moves *= evidence.max() - evidence[0] > _PROOF * weights.sum()
+    white = whitener(source.within)
+    travel = np.linalg.norm(white @ moves.mean(0)) / (np.trace(scatter(source.means @ white.T)) + 1e-9) ** 0.5
+    return Placement(moves, float(agreement * (1 - plausibility @ changes)), float(travel))
 
 
 def _hypotheses() -> np.ndarray:

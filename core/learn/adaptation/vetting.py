@@ -68,6 +68,7 @@ def _soundness(parts: Samples, judged: int, guess: np.ndarray) -> tuple[np.ndarr
         return np.ones(judged), 0.0
     groups = np.unique(parts.groups, return_inverse=True)[1]
     group_means = (_sums(evidence * parts.x, groups) / _sums(evidence, groups))[groups]
+    choices = (evidence / np.maximum(_sums(evidence, groups), 1)[groups])[:judged, 0]  # a polygon is labelled once
     truth, noise, within = labelled.astype(float), 0.2, guess
     for _ in range(_PASSES):
         weights = truth * evidence + 1e-12
@@ -83,8 +84,7 @@ def _soundness(parts: Samples, judged: int, guess: np.ndarray) -> tuple[np.ndarr
         likelihoods = softmax(log_tail(distances, size) - size / 2 * np.log(inflation), 1)
         truth[:judged] = (likelihoods * np.where(labelled, 1 - noise, noise / (count - 1)))[:judged]
         truth /= truth.sum(1, keepdims=True)
-        wrong = (parts.evidence * (1 - truth[labelled]))[:judged].sum()
-        noise = max(wrong / (evidence[:judged].sum() + _SOUND_LABELS), 1e-4)
+        noise = max(choices @ (1 - truth[labelled][:judged]) / (choices.sum() + _SOUND_LABELS), 1e-4)
 
         likeliest = rows, truth.argmax(1)
         gaps = parts.x - means[likeliest[1]] + push[likeliest][:, None] * (group_means - means[likeliest[1]])
