@@ -16,6 +16,7 @@ from .kernels import evenly_by_weight
 from .predictor import Predictor
 
 Self = TypeVar("Self", bound="Estimator")
+_REHEARSED = 1000  # samples
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,14 @@ class Estimator(ABC):
     @abstractmethod
     def _fit(self, data: FitInput, feedback: Feedback) -> Predictor:
         """The predictor of the classes below `data.class_count`. It may also set the other results."""
+
+    def support(self) -> np.ndarray:
+        """The observations that each class rests on."""
+        return self.samples_.observations()
+
+    def rehearsal(self) -> Samples:
+        """The method's best guess at further labelled samples of the target, with equally many of each class."""
+        return self.samples_[evenly_by_weight(self.samples_.balanced_weights(self.samples_.evidence), _REHEARSED)]
 
     def describe(self, names: Sequence[str] | None = None) -> Findings:
         """What `fit` found. `names[label]` is the name of each label of y; by default the label itself."""

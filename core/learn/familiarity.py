@@ -10,21 +10,22 @@ from .estimator import Samples
 from .predictor import Linear
 from .students import StudentClasses, scatter
 
-UNLIKE = 0.25  # below this familiarity, ground counts as unlike every class
+UNLIKE = 0.6  # below this familiarity, ground counts as unlike every class
 _MOST_AXES = 24  # a long stack is reduced to these, so that the cost of a pixel grows only in proportion to its dates
 _SCENE_SHARE = 0.02  # of the scene's covariance, which is added to each class's for the fields that no polygon shows
-_BEYOND_LABELLED = 8  # times the median distance of the labelled samples
-_BEYOND_SCENE = 5  # times the distance within which a quarter of the scene lies
-_LEAST_STRANGE, _MOST_STRANGE = 2.5, 25
+_BEYOND_LABELLED = 20  # times the median distance of the labelled samples
+_BEYOND_SCENE = 12  # times the distance within which a quarter of the scene lies
+_LEAST_STRANGE, _MOST_STRANGE = 6, 60
 
 
 @dataclass(frozen=True)
 class Familiarity:
-    """1 / (1 + (d / strange)^2), where d is the squared Mahalanobis distance per dimension to the nearest class."""
+    """1 / (1 + (d / strange)^power), where d is the squared Mahalanobis distance per dimension to the nearest class."""
 
     clouds: StudentClasses
     strange: float
     projection: Linear | None = None  # from features to the coordinates of the clouds
+    power: float = 1
 
     @classmethod
     def fit(cls, samples: Samples, scene: np.ndarray, resolution: float) -> Familiarity:
@@ -47,4 +48,4 @@ class Familiarity:
         """As (b, 1, n), for features (b, p, n)."""
         points = self.projection.score_blocks(blocks) if self.projection else blocks
         nearest = self.clouds.distance_blocks(points).min(1, keepdims=True)
-        return 1 / (1 + np.square(np.minimum(nearest / (self.strange * points.shape[1]), 1e6)))
+        return 1 / (1 + np.minimum(nearest / (self.strange * points.shape[1]), 1e6) ** self.power)

@@ -16,10 +16,10 @@ _IMPLIED_BY_FORMAT_1: dict[str, dict[str, Any]] = {
     },
     "window_means": {"smoothing": []},
     "window_vectors": {"smoothing": [1, 1]},
-    "model": {"extras": None, "examples": None},
+    "model": {"extras": None, "examples": None, "ceiling": 1},
     "mode": {"days": [], "angle": None},
     "student_classes": {"tail": 5},
-    "familiarity": {"strange": 40, "projection": None},
+    "familiarity": {"strange": 40, "projection": None, "power": 2},
 }
 
 

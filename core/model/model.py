@@ -37,6 +37,7 @@ class Model:
     findings: dict[str, Any]  # the estimator's diagnostics
     extras: ExtraEvidence | None = None
     examples: Samples | None = None  # signatures of each class, for use as a source; format 1 has none
+    ceiling: float = 1  # the highest confidence, which is less for a model that few target labels have checked
 
     def strides(self, smoothing: int | None, step: int = 1) -> Sequence[int]:
         """The passes of a smoothing of this size in pixels, over every `step`-th cell. Their sum is its reach."""
@@ -78,12 +79,12 @@ class Model:
         return chances, tile.trimmed(reach, self.features.cell)
 
     def cell_familiarity(self, values: np.ndarray, window: Window | None) -> np.ndarray:
-        """The chance that each sample is of any known class. The arguments are those of `probabilities`."""
-        return self._in_blocks(self.familiarity.of_blocks, self.features.signatures(values), window)[0]
+        """The factor on each sample's probabilities, up to `ceiling`. The arguments are those of `probabilities`."""
+        return self.ceiling * self._in_blocks(self.familiarity.of_blocks, self.features.signatures(values), window)[0]
 
     def unlike_every_class(self, values: np.ndarray, window: Window | None = None) -> np.ndarray:
         """Which samples are of ground that was never trained, for features (p, ...)."""
-        return self.cell_familiarity(values, window) < UNLIKE
+        return self.cell_familiarity(values, window) < UNLIKE * self.ceiling
 
     def _in_blocks(
         self, work: Callable[[np.ndarray], np.ndarray], values: np.ndarray, window: Window | None

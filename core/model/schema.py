@@ -59,6 +59,7 @@ PARTS = {
         findings=dict,
         extras=Optional[ExtraEvidence],
         examples=Optional[Samples],
+        ceiling=float,
     ),
     "mode": _part(
         Mode, channels=tuple[str, ...], coherent=bool, members=int, days=tuple[int, ...], angle=Optional[float]
@@ -96,7 +97,7 @@ PARTS = {
     "window_spectra": _part(WindowSpectra, **_FEATURES),
     "window_vectors": _part(WindowVectors, **_FEATURES, single_look=bool),
     # What training learns
-    "familiarity": _part(Familiarity, clouds=StudentClasses, strange=float, projection=Optional[Linear]),
+    "familiarity": _part(Familiarity, clouds=StudentClasses, strange=float, projection=Optional[Linear], power=float),
     "extra_evidence": _part(ExtraEvidence, names=list[str], knots=Array, weights=Array),
     "samples": _part(Samples, x=Array, y=Array, groups=Array, evidence=Array),
     "sketch": _part(Sketch, white=Array, centres=Array, reach=float),

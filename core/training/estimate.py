@@ -1,4 +1,4 @@
-"""How accurate the whole map probably is, and how uncertain that figure is."""
+"""How accurate the whole map probably is, and how uncertain that figure is. `docs/methods.md` has the formulas."""
 
 from __future__ import annotations
 
@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..learn.students import chance
 from .validation import HeldOut
 
 _Z_90 = 1.645
-_CONFIDENCE_WORTH = 10
-_SPREAD, _SPREAD_OF_FEW = 0.35, 1.0
+_NEW_LOOK_ERRORS = 0.2  # how much is mapped wrongly of ground with a look that no label shows
+_MISPLACED = 0.45  # how much is mapped wrongly with no target label and no trust in the source
+_REHEARSAL_WORTH = 20  # held-out polygons
+_MOST_SUPPORT = 3  # observations of a class that narrow the interval; beyond them, only held-out polygons do
+# Standard deviations of arcsin(sqrt(accuracy)): with any number of labels, with one, and of an unchecked source.
+_LEAST_SPREAD, _SPREAD_OF_ONE, _SPREAD_OF_SOURCE = 0.03, 0.5, 0.33
 
 
 @dataclass(frozen=True)
@@ -23,16 +26,20 @@ class AccuracyEstimate:
     high: float
 
 
-def estimate_accuracy(chances: np.ndarray, held_out: HeldOut | None, observations: float) -> AccuracyEstimate:
-    """`chances` (classes, n) are the model's at random pixels, and `observations` counts the target's labels."""
-    winners = chances.argmax(0)
-    expected = float(
-        np.mean((np.bincount(winners, chances.max(0)) / np.maximum(np.bincount(winners), 1))[np.unique(winners)])
-    )
+def estimate_accuracy(
+    rehearsed: float, support: np.ndarray, unchecked: float, held_out: HeldOut | None
+) -> AccuracyEstimate:
+    """`rehearsed` is the accuracy on the estimator's own rehearsal, and `support` the observations behind each class.
+
+    `unchecked` is the distrust of a source that no target label checks, or else 0.
+    """
+    unseen = float(np.mean(1 / (1 + support)))  # the chance that a further polygon would show a new look
+    expected = rehearsed * (1 - _NEW_LOOK_ERRORS * unseen) * (1 - _MISPLACED * unchecked**2)
     tested = len(np.unique(held_out.polygons)) if held_out else 0
     if held_out:
-        expected += (min(held_out.balanced_accuracy, expected) - expected) * tested / (tested + _CONFIDENCE_WORTH)
-    expected = min(max(expected, 0.01), 0.99)
-    spread = np.hypot(_SPREAD, _SPREAD_OF_FEW / (1 + observations) ** 0.5)
-    low, high = chance(np.log(expected / (1 - expected)) + _Z_90 * spread * np.array([-1, 1])).tolist()
+        expected += (held_out.balanced_accuracy - expected) * tested / (tested + _REHEARSAL_WORTH)
+    observations = len(support) * min(1 / unseen - 1, _MOST_SUPPORT) + tested / 2
+    spread = np.sqrt(_LEAST_SPREAD**2 + _SPREAD_OF_ONE**2 / observations + _SPREAD_OF_SOURCE**2 * unchecked)
+    angles = np.arcsin(np.sqrt(min(expected, 1))) + _Z_90 * spread * np.array([-1, 1])
+    low, high = np.square(np.sin(np.clip(angles, 0, np.pi / 2))).tolist()
     return AccuracyEstimate(expected, low, high)

@@ -64,11 +64,11 @@ def explain(
     found: Findings,
     held_out: HeldOut | None,
     accuracy: AccuracyEstimate,
-    chances: np.ndarray,
+    winners: np.ndarray,
     unknown: float,
     prior: GroundPrior | None,
 ) -> Explanation:
-    """`chances` (classes, n) are the model's at random pixels, and `unknown` is the share unlike every class."""
+    """`winners` are the model's classes at random pixels, and `unknown` is the share unlike every class."""
     unlike = f"About {unknown:.0%} of the scene is unlike every class, and has a low confidence."
     advice = [f"{unlike} Draw polygons there: a class may be missing."] if unknown > _MUCH_UNKNOWN else []
     return Explanation(
@@ -78,7 +78,7 @@ def explain(
         f"Trust in the source: {estimator.trust_:.0%} ({found.trust_meaning})." if data.has_source else "",
         [*_ground(data, prior), *found.sentences, *([] if advice else [unlike])],
         found.details,
-        [*_warnings(task, data, estimator, chances), *advice],
+        [*_warnings(task, data, estimator, winners), *advice],
     )
 
 
@@ -108,8 +108,8 @@ def _ground(data: SampledTask, prior: GroundPrior | None) -> Iterator[str]:
         yield f"The scenes overlap, and the source's map is used there. About {unchanged:.0%} of it still holds."
 
 
-def _warnings(task: Task, data: SampledTask, estimator: Estimator, chances: np.ndarray) -> Iterator[str]:
-    shares = np.bincount(chances.argmax(0)) / chances.shape[1]
+def _warnings(task: Task, data: SampledTask, estimator: Estimator, winners: np.ndarray) -> Iterator[str]:
+    shares = np.bincount(winners) / len(winners)
     if shares.max() > _COLLAPSED:
         name = task.names[task.mapped[shares.argmax()]]
         yield (

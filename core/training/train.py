@@ -8,13 +8,14 @@ import numpy as np
 
 from ..feedback import DEFAULT_FEEDBACK, Feedback
 from ..learn.adaptation.estimator import AdaptedEstimator
-from ..learn.confidence import fitted_sharpness, guessed_sharpness
+from ..learn.blas_threads import one_blas_thread
+from ..learn.confidence import best_sharpness, confidence_ceiling, fitted_sharpness, guessed_sharpness
 from ..learn.drift import Sketch
 from ..learn.estimator import Estimator
 from ..learn.familiarity import Familiarity
 from ..learn.findings import Findings
 from ..model.examples import kept_examples
-from ..model.methods import METHODS, Settings
+from ..model.methods import METHODS, Method, Settings
 from ..model.model import Model
 from ..polsar.signatures import RESOLUTION
 from .cache import TrainingCache
@@ -53,6 +54,7 @@ def fitter(settings: Settings) -> Fit:
     return fit
 
 
+@one_blas_thread()  # its matrices are small, and its own threads read the scenes
 def train(
     inputs: Inputs,
     settings: Settings,
@@ -71,34 +73,41 @@ def train(
     held_out = cross_validate(task, data, folds, fitter(settings), feedback.part(0.7, 1))
     held_out = held_out and held_out.among(task.mapped)
 
-    samples, anywhere = estimator.samples_, _anywhere(task, data, threads, feedback)
+    samples, anywhere, method = estimator.samples_, _anywhere(task, data, threads, feedback), METHODS[settings.method]
     signatures = replace(samples, x=data.features.signatures(samples.x.T).T.astype(float))
-    support = estimator.adaptation_.support if isinstance(estimator, AdaptedEstimator) else samples.observations()
+    rehearsal = estimator.rehearsal()
+    rehearsed = estimator.decision_function(rehearsal.x)
     model = Model(
         settings.method,
         data.features,
         task.legend,
         estimator.predictor_,
-        _sharpness(estimator, settings, held_out),
+        _sharpness(rehearsed, rehearsal.y, method, held_out),
         Familiarity.fit(signatures, data.features.signatures(anywhere.T).T.astype(float), RESOLUTION),
         cache.reuse("sketch", lambda: Sketch.of(task.survey.signatures)),
         estimator.trust_,
         estimator.diagnostics_,
-        examples=kept_examples(signatures, support),
+        examples=kept_examples(signatures, estimator.support()),
+        ceiling=confidence_ceiling(data.target.evidence.sum() / len(task.mapped)),
     )
-    chances = model.probabilities(anywhere.T.astype(np.float32), None, feedback)
     model, held_out = add_extras(model, held_out, task, folds, threads, feedback.part(1, 1))
-    accuracy = estimate_accuracy(chances, held_out, data.target.evidence.sum())
+    unchecked = 0 if len(data.target) else 1 - estimator.trust_ * method.adapts
+    accuracy = estimate_accuracy(
+        float(np.mean(rehearsed.argmax(1) == rehearsal.y)), estimator.support(), unchecked, held_out
+    )
     findings, prior = estimator.describe(task.names), _ground_prior(task, data, estimator)
     unknown = float(model.unlike_every_class(anywhere.T.astype(np.float32)).mean())
-    explanation = explain(task, data, estimator, findings, held_out, accuracy, chances, unknown, prior)
+    winners = estimator.decision_function(anywhere).argmax(1)
+    explanation = explain(task, data, estimator, findings, held_out, accuracy, winners, unknown, prior)
     explanation.log(feedback)
     feedback.advance(1)
     return TrainingResult(model, task, data, settings, folds, held_out, findings, accuracy, prior, explanation)
 
 
-def _sharpness(estimator: Estimator, settings: Settings, held_out: HeldOut | None) -> float:
-    guess = guessed_sharpness(estimator.decision_function(estimator.samples_.x), METHODS[settings.method].log_odds)
+def _sharpness(rehearsed: np.ndarray, rehearsed_truth: np.ndarray, method: Method, held_out: HeldOut | None) -> float:
+    guess = guessed_sharpness(rehearsed, method.log_odds)
+    if method.adapts:  # the others rehearse on their own training samples, which would make them too sure
+        guess = best_sharpness(guess, rehearsed, rehearsed_truth, np.ones(len(rehearsed)))
     if held_out is None:
         return guess
     truth, polygons = np.searchsorted(held_out.classes, held_out.truth), len(np.unique(held_out.polygons))

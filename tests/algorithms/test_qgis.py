@@ -73,8 +73,12 @@ def test_every_algorithm_is_explained():
 
 @pytest.mark.parametrize("method", ["lssvm", "quadratic", "fredholm", "wishart"])
 def test_two_steps_give_the_one_step_map(run, mapped, pair, method, tmp_path):
-    one_step = mapped(**pair.inputs, METHOD=method)
-    trained = run("train", **pair.inputs, METHOD=method, MODEL=str(tmp_path / "model.json"))
+    """The source has no CRS here. If it covered the same ground, the one step would use its map too."""
+    inputs = pair.inputs | {
+        "SOURCE_RASTER": str(files.write_tiff(tmp_path / "s.tif", files.t3_bands(toy.c3(0)), crs=None))
+    }
+    one_step = mapped(**inputs, METHOD=method)
+    trained = run("train", **inputs, METHOD=method, MODEL=str(tmp_path / "model.json"))
     classified = run("classify", INPUT=pair.target, MODEL=trained["MODEL"], OUTPUT="TEMPORARY_OUTPUT")
     assert np.array_equal(toy.read(classified["OUTPUT"]), one_step) and toy.accuracy(one_step) > 0.93
     assert classified["DRIFT"] == 0 and 0 <= trained["SOURCE_TRUST"] <= 1

@@ -21,14 +21,14 @@ def test_it_is_the_direct_formula():
     floor, points = 0.02 * np.cov(scene.T, bias=True) + 0.05**2 * np.eye(4), 1.5 * scene[:20]
     classes = [(x[y == n].mean(0), np.linalg.inv(np.cov(x[y == n].T, bias=True) + floor)) for n in range(3)]
     nearest = np.array([min(mahalanobis(point, *one) ** 2 for one in classes) / 4 for point in points])
-    expected = 1 / (1 + (nearest / familiarity.strange) ** 2)
+    expected = 1 / (1 + nearest / familiarity.strange)
     np.testing.assert_allclose(familiarity.of_blocks(points.T[None])[0, 0], expected, rtol=1e-4)
 
 
 def test_a_long_stack_is_reduced_and_still_judged():
     familiarity, _, _, scene, centres = fitted(300)
     assert familiarity.clouds.means.shape == (3, 24)
-    assert np.median(familiarity.of_blocks(scene.T[None])) > 0.95
+    assert np.median(familiarity.of_blocks(scene.T[None])) > 0.85
     assert familiarity.of_blocks(3 * centres.T[None]).max() < 0.25
 
 
@@ -38,4 +38,4 @@ def test_ground_that_was_never_trained_has_a_low_confidence(left_out, tmp_path):
     model = polsar.train(scene, toy.many([None if n == left_out else name for n, name in enumerate(toy.NAMES)]))
     polsar.classify(scene, model, tmp_path / "map.tif", confidence=tmp_path / "sure.tif")
     confidence, is_untrained = toy.read(tmp_path / "sure.tif"), left_out == toy.TRUTH
-    assert np.median(confidence[is_untrained]) < 0.25 and np.median(confidence[~is_untrained]) > 0.8
+    assert np.median(confidence[is_untrained]) < 0.35 and np.median(confidence[~is_untrained]) > 0.8

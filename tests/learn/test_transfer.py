@@ -169,3 +169,21 @@ def test_drift_sees_a_shift_but_not_other_shares():
     rng = np.random.default_rng(0)
     sketch, (x, y, _) = Sketch.of(fields(rng, 400, 1)[0]), fields(rng, 400, 1)
     assert sketch.drift(x[y == 2]) < 0.3 < 0.8 < sketch.drift(x + 3)
+
+
+def test_the_targets_labels_expose_wrong_groups_of_a_small_source():
+    def spoil(x, y, groups):
+        few = groups % 12 < 3
+        return x[few], np.where(groups % 24 == 0, (y + 2) % 5, y)[few], groups[few]
+
+    assert mean_accuracy(source=spoil) > mean_accuracy(source=no_source) - 0.01
+
+
+def test_a_distrusted_sources_own_class_does_not_take_a_target_class():
+    def unrelated(x, y, groups):
+        x = np.random.default_rng(1).normal(0, 4, x.shape)
+        return x, y + 3, groups
+
+    _, fitted = trial(0, unrelated)
+    x = fields(np.random.default_rng(1), 100, 1)[0]
+    assert fitted.trust_ < 0.3 and np.mean(fitted.predict(x) >= 5) < 0.05

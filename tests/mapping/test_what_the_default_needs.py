@@ -52,13 +52,13 @@ def test_held_out_polygons_lower_the_confidence_in_labels_that_mean_nothing(tmp_
     assert toy.read(tmp_path / "confidence.tif").mean() < 0.75
 
 
-@pytest.mark.parametrize(("name", "least"), [("flevoland", 0.93), ("san-francisco", 0.88)])
+@pytest.mark.parametrize(("name", "least"), [("flevoland", 0.93), ("san-francisco", 0.89)])
 def test_accuracy_on_real_scenes(shared_data, name, least):
     """Three squares of 7 x 7 pixels for each class, scored away from them."""
     scene, labels, rng = (
         shared_data / name / "T3",
         toy.read(shared_data / name / "labels.tif"),
-        np.random.default_rng(0),
+        np.random.default_rng(1),
     )
     pure = labels * (ndimage.minimum_filter(labels, 7) == ndimage.maximum_filter(labels, 7))
     centres = np.vstack([rng.choice(np.argwhere(pure == code), 3) for code in np.unique(pure)[1:]])

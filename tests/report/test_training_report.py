@@ -72,8 +72,7 @@ def test_the_verdict_agrees_with_its_number(gain, error, words):
     assert effect_in_words(gain, error).startswith(words)
 
 
-def test_ground_that_was_never_labelled_is_shown(pair, tmp_path, monkeypatch):
-    monkeypatch.setattr("polsar_transfer.core.model.model.UNLIKE", 0.8)
+def test_ground_that_was_never_labelled_is_shown(pair, tmp_path):
     page, _ = report(tmp_path, pair.target, toy.many((None, "forest", "town", "crop")))
     assert 20 <= int(re.search(r"unlike every class: (\d+)% of this picture", page)[1]) <= 30
     assert "of this picture" not in report(tmp_path, pair.target, toy.many())[0]

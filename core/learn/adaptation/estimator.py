@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ...feedback import Feedback
 from ...polsar.modes import Mode
 from ..brightness import BrightnessOrder, KeptInOrder, channel_rows
-from ..estimator import Estimator, FitInput
+from ..estimator import Estimator, FitInput, Samples
 from ..findings import Findings
 from ..predictor import Predictor, Whitened
 from .adapt import Adaptation, adapt
 from .findings import describe, diagnostics
 
+_NEW_FIELD = 0.6  # how far another field lies from a labelled one, in standard deviations within classes
 _ORDER = 0.1  # the score that stands for log odds of one: a class's own samples score about one above the others'
 
 
@@ -55,6 +57,14 @@ class AdaptedEstimator(Estimator):
     @abstractmethod
     def _fit_adapted(self, adapted: Adaptation, feedback: Feedback) -> Predictor:
         """The predictor of whitened samples."""
+
+    def support(self) -> np.ndarray:
+        return self.adaptation_.support
+
+    def rehearsal(self) -> Samples:
+        samples, white = super().rehearsal(), self.adaptation_.white
+        noise = np.random.default_rng(self.seed).normal(0, _NEW_FIELD, (len(samples), len(white)))
+        return replace(samples, x=samples.x + noise @ np.linalg.pinv(white).T)
 
     def _describe(self, names: Sequence[str]) -> Findings:
         return describe(self.adaptation_, names, self.mode)

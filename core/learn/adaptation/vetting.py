@@ -10,13 +10,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..estimator import Samples
-from ..kernels import squared_distances
-from ..students import log_tail, robust_weights, softmax, whitener
+from ..kernels import evenly_by_weight, squared_distances
+from ..students import log_tail, robust_weights, whitener
 from .space import GUESS_WORTH, Space
 
 _PASSES = 8
 _SOUND_LABELS = 3  # observations behind the prior that no label is wrong
 _OWN_VOICE = 0.2  # observations that a polygon keeps in its class's mean, so that a class's only one is not doubted
+_LOOK = 0.3  # the covariance of one look of a class, as a share of that within classes
+_VOTERS = 400
 _LEFT_TO_DOUBTED = 0.01  # of its evidence, for a class whose every label seems wrong: it still needs samples
 
 
@@ -69,6 +71,8 @@ def _soundness(parts: Samples, judged: int, guess: np.ndarray) -> tuple[np.ndarr
     groups = np.unique(parts.groups, return_inverse=True)[1]
     group_means = (_sums(evidence * parts.x, groups) / _sums(evidence, groups))[groups]
     choices = (evidence / np.maximum(_sums(evidence, groups), 1)[groups])[:judged, 0]  # a polygon is labelled once
+    voters = np.unique(evenly_by_weight(parts.balanced_weights(parts.evidence), _VOTERS))
+    is_other = (groups[:, None] != groups[voters]).astype(float)
     truth, noise, within = labelled.astype(float), 0.2, guess
     for _ in range(_PASSES):
         weights = truth * evidence + 1e-12
@@ -81,7 +85,10 @@ def _soundness(parts: Samples, judged: int, guess: np.ndarray) -> tuple[np.ndarr
         distances = (1 + push) * (squared_distances(x, centres) + push * squared_distances(own, centres))
         distances = np.abs(distances - push * np.square(x - own).sum(1, keepdims=True)) / inflation
 
-        likelihoods = softmax(log_tail(distances, size) - size / 2 * np.log(inflation), 1)
+        round_mean = np.exp(log_tail(distances, size) - size / 2 * np.log(inflation))
+        # A class may have several looks, so half of its density lies in small clouds round its other polygons.
+        near = np.exp(log_tail(squared_distances(x, x[voters]) / _LOOK, size)) * is_other / _LOOK ** (size / 2)
+        likelihoods = round_mean + near @ weights[voters] / (is_other @ weights[voters] + 1) + 1e-300
         truth[:judged] = (likelihoods * np.where(labelled, 1 - noise, noise / (count - 1)))[:judged]
         truth /= truth.sum(1, keepdims=True)
         noise = max(choices @ (1 - truth[labelled][:judged]) / (choices.sum() + _SOUND_LABELS), 1e-4)

@@ -1,0 +1,157 @@
+"""What the default method promises between two scenes, on simulated fields."""
+
+import logging
+
+import field_scenes as fields
+import numpy as np
+import product_files as files
+import pytest
+import rasterio.features
+import rasterio.warp
+import toy_scenes as toy
+from rasterio.transform import Affine
+
+import polsar_transfer as polsar
+
+LAYOUT = fields.layout(0, (12, 12))
+# Each class has taken another's look, as crops do in a season. No calibration can undo that.
+LATER = fields.LEVELS[[0, 3, 1, 2]]
+NAMES = "water", "crop", "forest", "town"
+
+
+@pytest.fixture
+def scene(tmp_path):
+    def write(name, layout=LAYOUT, levels=fields.LEVELS, **profile):
+        return files.write_tiff(tmp_path / f"{name}.tif", fields.decibels(layout, len(name), levels), **profile)
+
+    return write
+
+
+@pytest.fixture
+def mapped(tmp_path, caplog):
+    """The map of the target and the model. The log is in `caplog`."""
+
+    def run(*inputs, **options):
+        with caplog.at_level(logging.INFO, "polsar_transfer"):
+            model = polsar.train(*inputs, output=tmp_path / "map.tif", **options)
+        return toy.read(tmp_path / "map.tif"), model
+
+    return run
+
+
+def named(polygons, names):
+    classes = [names[polygon["properties"]["class"] - 1] for polygon in polygons]
+    return [{**polygon, "properties": {"class": name}} for polygon, name in zip(polygons, classes) if name is not None]
+
+
+@pytest.mark.parametrize("method", ["lssvm", "fredholm", "wishart"])
+def test_specks_do_not_outvote_fields(scene, mapped, method):
+    is_water = fields.truth(LAYOUT[:4, :4]) == 0
+    speckled = is_water.copy()
+    speckled[2::6, 2::6] ^= True
+    shapes, values = zip(*rasterio.features.shapes(speckled.astype(np.uint8) + 1, transform=toy.AFFINE))
+    codes, _ = mapped(scene("target", LAYOUT[:4, :4]), toy.features(shapes, values), method=method)
+    assert len(shapes) > 200 and np.mean(codes == is_water + 1) > 0.93
+
+
+@pytest.mark.parametrize("method", ["lssvm", "fredholm"])
+def test_the_same_ground_labels_a_later_date(scene, mapped, method):
+    target = scene("target", levels=LATER)
+    codes, model = mapped(target, None, scene("old"), fields.polygons(LAYOUT, 6), method=method)
+    assert fields.accuracy(codes, LAYOUT) > 0.95 and model.trust > 0.9
+    assert fields.accuracy(polsar.classify_array(target, model), LAYOUT) > 0.95
+
+
+def test_changed_fields_follow_the_target(scene, mapped):
+    is_changed = np.random.default_rng(0).random(LAYOUT.shape) < 0.2
+    now = (LAYOUT + is_changed) % 4
+    codes, _ = mapped(scene("target", now, LATER), None, scene("old"), fields.polygons(LAYOUT, 6))
+    assert np.mean((codes == fields.truth(now) + 1)[fields.truth(is_changed)]) > 0.9
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_a_replanted_scene_does_no_harm(scene, mapped, caplog, count):
+    now = fields.layout(1, LAYOUT.shape)
+    codes, _ = mapped(
+        scene("target", now), fields.polygons(now, count) or None, scene("old"), fields.polygons(LAYOUT, 6)
+    )
+    assert fields.accuracy(codes, now) > 0.95 and "says little about the target there" in caplog.text
+
+
+def test_a_source_in_another_crs_and_pixel_size_covers_half(scene, mapped, tmp_path):
+    with rasterio.open(scene("old", LAYOUT[:, :6])) as old:
+        crs, size = old.crs, (old.width * 3 // 4, old.height * 3 // 4)
+        other = rasterio.CRS.from_epsg(3857)
+        grid, width, height = rasterio.warp.calculate_default_transform(
+            crs, other, old.width, old.height, *old.bounds, dst_width=size[0], dst_height=size[1]
+        )
+        warped = np.full((2, height, width), np.nan, np.float32)
+        rasterio.warp.reproject(
+            rasterio.band(old, [1, 2]), warped, dst_transform=grid, dst_crs=other, dst_nodata=np.nan
+        )
+    source = files.write_tiff(tmp_path / "warped.tif", dict(zip(("VV", "VH"), warped)), crs=other, transform=grid)
+    polygons = [
+        {**polygon, "geometry": rasterio.warp.transform_geom(crs, other, polygon["geometry"])}
+        for polygon in fields.polygons(LAYOUT, 6, columns=6)
+    ]
+    codes, _ = mapped(scene("target", levels=LATER), None, source, polygons)
+    assert fields.accuracy(codes, LAYOUT) > 0.95
+
+
+@pytest.mark.parametrize("overlaps", [False, True])
+def test_one_class_under_two_names_keeps_the_targets(scene, mapped, caplog, overlaps):
+    source = named(fields.polygons(LAYOUT, 6), ("water", "crop", "woodland", "town"))
+    old = scene("old") if overlaps else scene("old", crs=None)
+    codes, model = mapped(scene("target"), named(fields.polygons(LAYOUT, 1), NAMES), old, source)
+    assert [entry.name for entry in model.classes] == sorted(NAMES)
+    assert toy.accuracy(codes, NAMES, fields.truth(LAYOUT)) > 0.95
+    assert "'woodland' is the target's 'forest'" in caplog.text
+
+
+def test_codes_from_zero_meet_codes_from_one(scene, mapped):
+    source = named(fields.polygons(LAYOUT, 6), range(4))
+    codes, model = mapped(scene("target"), fields.polygons(LAYOUT, 1), scene("old", crs=None), source)
+    assert [entry.code for entry in model.classes] == [1, 2, 3, 4] and fields.accuracy(codes, LAYOUT) > 0.95
+
+
+def test_a_source_that_fits_is_left_where_it_is_if_classes_are_absent(scene, mapped, caplog):
+    now = 1 + LAYOUT % 2
+    codes, _ = mapped(scene("target", now), None, scene("old", crs=None), fields.polygons(LAYOUT, 6))
+    assert fields.accuracy(codes, now) > 0.95 and "was calibrated" not in caplog.text
+
+
+def test_with_no_target_polygons_the_trust_follows_the_fit(scene, mapped):
+    def trust(polygons):
+        return mapped(scene("target"), None, scene("old", crs=None), polygons)[1].trust
+
+    right = fields.polygons(LAYOUT, 12)
+    shuffled = toy.features([p["geometry"] for p in right], (fields.layout(2, (48,)) + 1).tolist())
+    assert trust(right) > 0.8 and trust(shuffled) < 0.5
+
+
+def test_a_map_of_one_class_is_not_a_plain_success(scene, mapped, caplog):
+    layout = np.zeros_like(LAYOUT)
+    layout[0, :4] = range(4)
+    mapped(scene("target", layout), fields.polygons(layout, 1))
+    assert any(r.levelno == logging.WARNING and "Nearly all of the map" in r.message for r in caplog.records)
+
+
+def test_ground_beyond_every_class_goes_to_the_nearest_in_brightness(scene, mapped):
+    """Calm water is at the noise floor, where VH is as strong as VV: in that, it is more like the town."""
+    levels = np.array([(-12, -24), (-11, -16), (-8, -13), (-5, -7), (-28, -29), (9, -3)])
+    layout = LAYOUT.copy()
+    layout[0], layout[1] = 4, 5
+    polygons = fields.polygons(layout, 1)
+    codes, _ = mapped(scene("target", layout, levels), polygons, target_hints={"units": "db"})
+    assert np.mean(codes[: fields.FIELD] == 1) > 0.95 and np.mean(codes[fields.FIELD : 2 * fields.FIELD] == 4) > 0.9
+
+
+def test_a_distant_source_has_no_say_on_places(scene, mapped, caplog):
+    far = Affine.translation(10_000, 0) * toy.AFFINE
+    polygons = [{**p, "geometry": moved(p["geometry"], 10_000)} for p in fields.polygons(LAYOUT, 6)]
+    codes, _ = mapped(scene("target"), None, scene("old", transform=far), polygons)
+    assert fields.accuracy(codes, LAYOUT) > 0.95 and "overlap" not in caplog.text
+
+
+def moved(geometry, east):
+    return {**geometry, "coordinates": np.add(geometry["coordinates"], (east, 0)).tolist()}
