@@ -38,7 +38,7 @@ def suspects(training: TrainingResult) -> list[Suspect]:
         ("target", task.target.labels, data.target),
         ("source", task.source.labels, data.source),
     ):
-        if labels is None or labels.ids.max() < 0:  # the pieces of a label raster have no id to go to
+        if labels is None or labels.is_raster:  # the pieces of a label raster have no id to go to
             continue
         polygons = polygon_means(Samples(data.features.signatures(samples.x.T).T, samples.y, samples.groups))
         for row, other, strength in misfits(polygons):

@@ -62,5 +62,5 @@ class ReferencePixels:
 def _trained_on_target(task: Task) -> list[Labels]:
     """The labels to keep clear of. A source label raster is not one: it is another map, and may cover everything."""
     source = task.source.labels
-    drawn_on_target = source is not None and task.on_one_scene and (source.ids >= 0).any()
+    drawn_on_target = source is not None and task.on_one_scene and not source.is_raster
     return [labels for labels in (task.target.labels, source if drawn_on_target else None) if labels]

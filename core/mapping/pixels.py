@@ -13,7 +13,7 @@ from ..filters.interpolation import Evidence, Interpolation, best_of
 from ..io.rasters.window import Window
 from ..io.scene import Scene
 from ..model import lines
-from ..model.detail import Pixels
+from ..model.detail import Detail, Pixels
 from ..model.features import EdgeAwareSignatures
 from ..model.model import Model
 from . import edges
@@ -52,7 +52,9 @@ class PixelProbabilities:
 
         wanted = lines.needed_for(self._nodes.scaled(self._spacing)) if with_detail else window
         pixels = self._score_nodes(scene, wanted, smoothing, prior)
-        evidence = self._settle_edges_and_lines(pixels) if with_detail else None
+        evidence = None
+        if with_detail and isinstance(features, EdgeAwareSignatures) and features.detail:
+            evidence = self._settle_edges_and_lines(features, features.detail, pixels)
         if model.extras:  # after the smoothing, since they may change the class where the radar shows no edge
             self._weigh(model.extras.weighed(np.ones_like(self._chances), scene, self._nodes, self._spacing))
         self._between = Interpolation(self._chances, self._valid_nodes, self._spacing, features.cell % 2 == 0, evidence)
@@ -99,10 +101,8 @@ class PixelProbabilities:
         self._values, self._valid_nodes = (array[(..., *self._nodes.within(outer))] for array in (values, valid))
         return pixels
 
-    def _settle_edges_and_lines(self, pixels: Pixels) -> Evidence:
-        features = self._model.features
-        assert isinstance(features, EdgeAwareSignatures) and features.detail
-        found = lines.find_lines(features.detail, features.mode, pixels)
+    def _settle_edges_and_lines(self, features: EdgeAwareSignatures, detail: Detail, pixels: Pixels) -> Evidence:
+        found = lines.find_lines(detail, features.mode, pixels)
         self._lines = found.inside(self._window)
         self._line_chances = self._model.probabilities(found.values, None, self._feedback)
         values, chances = (
@@ -110,9 +110,9 @@ class PixelProbabilities:
             for of_nodes, of_pieces in ((self._values, found.values), (self._chances, self._line_chances))
         )
         near = found.inside(self._nodes.scaled(self._spacing))
-        chosen = edges.stand_ins(features, features.detail, values, best_of(chances)[0], self._valid_nodes, near)
+        chosen = edges.stand_ins(features, detail, values, best_of(chances)[0], self._valid_nodes, near)
         self._values, self._chances = values.take(chosen, axis=1), chances.take(chosen, axis=1)
-        return edges.pixel_evidence(features, features.detail, self._values, pixels, self._corner)
+        return edges.pixel_evidence(features, detail, self._values, pixels, self._corner)
 
     def _weigh(self, factors: np.ndarray) -> None:
         """Multiply the probabilities of the nodes by factors, and those of the lines by the nearest."""

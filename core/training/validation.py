@@ -84,7 +84,7 @@ def make_folds(task: Task, data: SampledTask) -> Folds:
 def testable_rows(task: Task, data: SampledTask) -> np.ndarray:
     """The target samples that lie in no source polygon. A source's label raster covers them all, and is let pass."""
     source = task.source.labels
-    if source is None or not task.on_one_scene or (source.ids < 0).all():
+    if source is None or not task.on_one_scene or source.is_raster:
         return np.ones(len(data.target), bool)
     return ~source.runs.contains(data.target_pixels @ (source.runs.width, 1))
 

@@ -57,7 +57,7 @@ class LabelRaster:
         if not kept.is_whole:
             feedback.info(f"Training uses an evenly spread part of each class of {self.name}, since it is large.")
         is_point, ids = np.zeros(len(classes), bool), np.full(len(classes), -1)
-        return Labels(runs, classes, keys, styles, is_point, ids, kept.is_whole).in_order()
+        return Labels(runs, classes, keys, styles, is_point, ids, kept.is_whole, is_raster=True).in_order()
 
     def tiles(
         self, windows: list[Window], grid: Grid, raster: str, feedback: Feedback

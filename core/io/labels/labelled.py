@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Callable, Protocol
 
 import numpy as np
@@ -35,6 +35,7 @@ class Labels:
     is_point: np.ndarray  # whether each polygon was given as a point
     ids: np.ndarray  # the feature id of each polygon, or -1 for a piece of a raster
     is_whole: bool = True  # False if only an evenly spread part of a large raster was kept
+    is_raster: bool = False
 
     def in_order(self) -> Labels:
         """Without polygons and classes that have no pixel, and numbered by position, whatever the features' order."""
@@ -44,7 +45,8 @@ class Labels:
         present, classes = np.unique(self.classes[polygons], return_inverse=True)
         styles = {self.keys[number]: self.styles[self.keys[number]] for number in present}
         runs = PixelRuns(self.runs.width, self.runs.starts, self.runs.stops, np.argsort(order)[inverse])
-        return Labels(runs, classes, list(styles), styles, self.is_point[polygons], self.ids[polygons], self.is_whole)
+        is_point, ids = self.is_point[polygons], self.ids[polygons]
+        return replace(self, runs=runs, classes=classes, keys=list(styles), styles=styles, is_point=is_point, ids=ids)
 
 
 class LabelLayer(Protocol):

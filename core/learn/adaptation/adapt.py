@@ -18,7 +18,6 @@ from .vetting import vet
 
 _LEAST_CREDIT = 0.1
 _PLENTY = 20  # observations per class at which the target needs only half the help
-_VETTED_FROM = 10  # observations per class; with fewer, a polygon unlike the others is more likely a correction
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ def adapt(
     """`channels` are the rows that give a sample's log powers, or a row of zeros."""
     space, unlabelled, sources = _prepared(data, generators, resolution, feedback)
     count, target = data.class_count, space.samples(data.target)
-    if len(target) and np.median(target.observations()) >= _VETTED_FROM:
+    if len(target) and data.doubt_target:
         target = vet(target, space).sound
     observations, within = np.bincount(target.y, target.evidence, count), space.within(target)
     offers = [make_offer(source, target, space, count) for source in sources]
