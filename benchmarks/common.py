@@ -25,8 +25,9 @@ from polsar_transfer.core.mapping.classify import Mapper, MapTile
 from polsar_transfer.core.model.methods import Settings
 from polsar_transfer.core.model.model import Model
 from polsar_transfer.core.prepare.demo import T3_BANDS
+from polsar_transfer.core.training.overlap import GroundPrior
 from polsar_transfer.core.training.task import Inputs
-from polsar_transfer.core.training.train import train
+from polsar_transfer.core.training.train import TrainingResult, train
 from tools.run import CACHE
 
 gdal.UseExceptions()
@@ -90,15 +91,21 @@ def traced(labels: np.ndarray, grid: Grid) -> Polygons:
     return Polygons("the polygons", *outlines(labels, labels > 0, grid))
 
 
+def trained(inputs: Inputs, **settings: object) -> TrainingResult:
+    return train(inputs, Settings(**settings), None, QUIET)
+
+
 def fit(inputs: Inputs, **settings: object) -> Model:
-    return train(inputs, Settings(**settings), None, QUIET).model
+    return trained(inputs, **settings).model
 
 
-def on_reference(model: Model, scene: Scene, reference: np.ndarray, smoothing: int | None = None) -> MapTile:
+def on_reference(
+    model: Model, scene: Scene, reference: np.ndarray, smoothing: int | None = None, prior: GroundPrior | None = None
+) -> MapTile:
     """The codes and confidence of the pixels that have a reference."""
     rows, columns = np.nonzero(reference)
     window = Window(rows.min(), columns.min(), rows.max() + 1, columns.max() + 1)
-    tile = Mapper(model, scene, smoothing, with_confidence=True).tile(window)
+    tile = Mapper(model, scene, smoothing, with_confidence=True, prior=prior).tile(window)
     place = rows - window.top, columns - window.left
     return MapTile(tile.codes[place], tile.confidence[place], None)
 
@@ -108,7 +115,9 @@ def balanced(codes: np.ndarray, truth: np.ndarray) -> float:
 
 
 def accuracy(inputs: Inputs, reference: np.ndarray, **settings: object) -> float:
-    return balanced(on_reference(fit(inputs, **settings), inputs.target, reference).codes, reference[reference > 0])
+    training = trained(inputs, **settings)
+    codes = on_reference(training.model, training.task.target.scene, reference, prior=training.prior).codes
+    return balanced(codes, reference[reference > 0])
 
 
 def print_header(*cells: str) -> None:

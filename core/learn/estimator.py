@@ -97,8 +97,6 @@ class FitInput:
     class_count: int
     more_sources: Sequence[Source] = ()
     memo: dict[Any, Any] = field(default_factory=dict)  # shared by fits that differ only in the target's labels
-    # True if the target's labels come from a map. A drawn polygon that is unlike its class is more likely a correction.
-    doubt_target: bool = False
 
 
 class Estimator(ABC):
@@ -126,14 +124,13 @@ class Estimator(ABC):
         evidence: np.ndarray | None = None,
         more_sources: Sequence[Source] = (),
         memo: dict[Any, Any] | None = None,
-        doubt_target: bool = False,
         feedback: Feedback = DEFAULT_FEEDBACK,
     ) -> Self:
         """Learn from samples x (n, p) with labels y (n,).
 
         `source` (n,) is true for the source's rows. `groups` (n,) marks samples that are not independent, such as
         the pixels of one polygon. `unlabelled` (u, p) are further target samples. `classes` is as in `chosen_classes`.
-        `evidence` is as in `Samples`, and `more_sources`, `memo` and `doubt_target` are as in `FitInput`.
+        `evidence` is as in `Samples`, and `more_sources` and `memo` are as in `FitInput`.
         """
         x, y = _checked(x, "x"), np.asarray(y)
         source = np.zeros(len(x), bool) if source is None else np.asarray(source, bool)
@@ -157,7 +154,7 @@ class Estimator(ABC):
         self._size, self._labels = x.shape[1], labels
         self.trust_, self.diagnostics_ = float(source.any()), {}
         memo = {} if memo is None else memo
-        data = FitInput(samples[source], samples[~source], unlabelled, len(self.classes_), more_sources, memo, doubt_target)
+        data = FitInput(samples[source], samples[~source], unlabelled, len(self.classes_), more_sources, memo)
         self.samples_ = samples[~source | ((samples.y < data.class_count) & ~np.isin(samples.y, data.target.y))]
         self.predictor_ = self._fit(data, feedback)
         return self

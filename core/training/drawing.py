@@ -24,9 +24,10 @@ class DrawnPixels:
     pixels: np.ndarray  # (n, 2) rows and columns
     polygons: np.ndarray
     evidence: np.ndarray  # a polygon's pixels add up to the observations that it is worth
+    areas: np.ndarray  # and to its pure interior
 
     def __getitem__(self, rows: np.ndarray) -> DrawnPixels:
-        return DrawnPixels(self.pixels[rows], self.polygons[rows], self.evidence[rows])
+        return DrawnPixels(self.pixels[rows], self.polygons[rows], self.evidence[rows], self.areas[rows])
 
 
 def draw_for_training(labels: Labels, classes: np.ndarray, quota: int, rng: np.random.Generator) -> DrawnPixels:
@@ -47,7 +48,8 @@ def draw_for_training(labels: Labels, classes: np.ndarray, quota: int, rng: np.r
     # A class of nothing but narrow polygons has no better evidence, so its best one counts in full.
     worth /= np.minimum(_class_maxima(worth, numbers), 1)
     usual = np.bincount(numbers, ground * purity)[numbers] / np.bincount(numbers, ground)[numbers]
-    return DrawnPixels(pixels, polygons, worth * ground * purity / interiors)[purity >= _LEAST_PURITY * usual]
+    drawn = DrawnPixels(pixels, polygons, worth * ground * purity / interiors, ground * purity)
+    return drawn[purity >= _LEAST_PURITY * usual]
 
 
 def observations(interior: np.ndarray) -> np.ndarray:

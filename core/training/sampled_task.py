@@ -33,7 +33,6 @@ class SampledTask:
     more_sources: Sequence[Source] = ()
     overlap: Overlap | None = None
     memo: dict[Any, Any] = field(default_factory=dict)
-    doubt_target: bool = False
 
     @property
     def has_source(self) -> bool:
@@ -63,7 +62,6 @@ class SampledTask:
             evidence=both.evidence,
             more_sources=self.more_sources,
             memo=self.memo,
-            doubt_target=self.doubt_target,
             feedback=feedback,
         )
 
@@ -125,5 +123,4 @@ def sample_task(
         more_sources,
         overlap,
         cache.reuse("adaptation", dict),
-        doubt_target=bool(task.target.labels and task.target.labels.is_raster),
     )

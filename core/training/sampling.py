@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from math import prod
 
 import numpy as np
@@ -14,9 +14,10 @@ from ..io.labels.labelled import Labels
 from ..io.rasters.window import Window
 from ..io.scene import Scene
 from ..learn.estimator import Samples
-from ..model.features import Features
+from ..model.features import EdgeAwareSignatures, Features
 from ..parallel import map_in_order
 from .drawing import DrawnPixels, draw_for_training
+from .outvoting import outvoted
 from .task import Side, Task
 
 _PIXELS = 4000  # drawn on each side
@@ -50,7 +51,10 @@ def sample_side(side: Side, features: Features, seed: int, threads: int | None, 
     quota = min(max(_PIXELS // len(labels.keys), _LEAST_PER_CLASS), _MOST_PER_CLASS)
     drawn, x = _sample_labels(side.scene, features, labels, quota, seed, threads, feedback)
     samples = Samples(x, labels.classes[drawn.polygons], drawn.polygons, drawn.evidence)
-    return SampledSide(features, samples, drawn.pixels, labels.keys)
+    kept = np.ones(len(x), bool)
+    if labels.is_raster and isinstance(features, EdgeAwareSignatures):  # other features are too speckled to vote
+        kept = ~outvoted(samples, drawn.areas)
+    return SampledSide(features, samples[kept], drawn.pixels[kept], labels.keys)
 
 
 def _sample_labels(
@@ -69,8 +73,9 @@ def _sample_labels(
         drawn = draw_for_training(labels, np.array([number]), quota * _RETRY_FACTOR, rng)
         x, valid = read_at(scene, features, drawn.pixels, threads, feedback.part(1, 1))
         kept = rng.permutation(np.flatnonzero(valid))[:quota]
-        parts.append((replace(drawn[kept], evidence=drawn.evidence[kept] * valid.sum() / max(len(kept), 1)), x[kept]))
-    drawn = DrawnPixels(*map(np.concatenate, zip(*((part.pixels, part.polygons, part.evidence) for part, _ in parts))))
+        drawn, factor = drawn[kept], valid.sum() / max(len(kept), 1)
+        parts.append((replace(drawn, evidence=drawn.evidence * factor, areas=drawn.areas * factor), x[kept]))
+    drawn = DrawnPixels(*map(np.concatenate, zip(*(astuple(part) for part, _ in parts))))
     for number in np.setdiff1d(everything, labels.classes[drawn.polygons]):
         raise InputError(
             f"The class '{labels.styles[labels.keys[number]].name}' lies wholly on nodata in {scene.name}: "

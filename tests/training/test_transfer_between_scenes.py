@@ -155,3 +155,15 @@ def test_a_distant_source_has_no_say_on_places(scene, mapped, caplog):
 
 def moved(geometry, east):
     return {**geometry, "coordinates": np.add(geometry["coordinates"], (east, 0)).tolist()}
+
+
+def test_wrong_fields_of_a_label_raster_are_outvoted():
+    """The town is rare, so most of what the raster calls town is an error that it got from the other classes."""
+    layout = LAYOUT % 3
+    layout[0, :3] = 3
+    wrong = np.where(np.random.default_rng(0).random(layout.shape) < 0.2, 3, layout)
+    wrong[2:4] = np.where(layout[2:4] == 1, 3, layout[2:4])
+    gains = fields.truth(np.random.default_rng(0).normal(0, 0.7, layout.shape)).astype(np.float32)
+    bands = {name: values + gains for name, values in fields.decibels(layout).items()}
+    codes = polsar.classify_array(bands, polsar.train(bands, target_labels=fields.truth(wrong) + 1))
+    assert fields.accuracy(codes, layout) > 0.93

@@ -14,7 +14,6 @@ from .lending import Loan, lend
 from .offers import Offer, PreparedSource, make_offer, prepare_source
 from .self_labelling import self_labelled
 from .space import Space
-from .vetting import vet
 
 _LEAST_CREDIT = 0.1
 _PLENTY = 20  # observations per class at which the target needs only half the help
@@ -61,8 +60,6 @@ def adapt(
     """`channels` are the rows that give a sample's log powers, or a row of zeros."""
     space, unlabelled, sources = _prepared(data, generators, resolution, feedback)
     count, target = data.class_count, space.samples(data.target)
-    if len(target) and data.doubt_target:
-        target = vet(target, space).sound
     observations, within = np.bincount(target.y, target.evidence, count), space.within(target)
     offers = [make_offer(source, target, space, count) for source in sources]
     loan = lend(offers, target, count) if offers else Loan([], within, 0, np.zeros(count), np.zeros(count), {})

@@ -19,6 +19,7 @@ _SOUND_LABELS = 3  # observations behind the prior that no label is wrong
 _OWN_VOICE = 0.2  # observations that a polygon keeps in its class's mean, so that a class's only one is not doubted
 _LOOK = 0.3  # the covariance of one look of a class, as a share of that within classes
 _VOTERS = 400
+_ODD_POLYGONS = 2  # so few are more likely unusual ground than mistakes, unless witnesses speak against them
 _LEFT_TO_DOUBTED = 0.01  # of its evidence, for a class whose every label seems wrong: it still needs samples
 
 
@@ -41,8 +42,11 @@ def vet(samples: Samples, space: Space, witnesses: Samples | None = None, shifts
     is_kept = is_sound | (np.bincount(samples.y, is_sound)[samples.y] == 0)
     if not witnesses:  # nothing shows that such a class is wrong, and not just like another
         is_sound = is_kept
+    doubted = int(np.sum(np.bincount(samples.groups, samples.evidence * (0.5 - is_sound)) > 0))
+    if not witnesses and doubted <= _ODD_POLYGONS:
+        return Vetting(samples, noise)
     sound = replace(samples, evidence=samples.evidence * np.where(is_sound, 1, _LEFT_TO_DOUBTED))[is_kept]
-    return Vetting(sound, noise, int(np.sum(np.bincount(samples.groups, samples.evidence * (0.5 - is_sound)) > 0)))
+    return Vetting(sound, noise, doubted)
 
 
 def _parts(samples: Samples) -> np.ndarray:
