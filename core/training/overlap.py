@@ -16,7 +16,7 @@ from ..learn.adaptation.ground import SameGround, learn_ground
 from ..learn.estimator import Samples, Source
 from ..model.features import Features
 from ..polsar.signatures import RESOLUTION
-from .sampling import SampledSide, read_at, task_numbers
+from .sampling import SampledSide, read_at, read_near, task_numbers
 from .source_map import SourceMap, carried, fit_source_map
 from .task import Task
 
@@ -73,7 +73,7 @@ def find_overlap(
     in_source, inside = carried(places, here.grid, there.grid)
     places, in_source = places[inside], in_source[inside]
     under_polygons, covered = carried(source.pixels, there.grid, here.grid)
-    before, was_valid = read_at(there, source.features, in_source, threads, feedback.part(0, 0.4))
+    before, was_valid = read_near(there, source.features, in_source, threads, feedback.part(0, 0.4))
     pixels = np.vstack([places, under_polygons[covered]])
     now, is_valid = read_at(here, features, pixels, threads, feedback.part(0.4, 0.8))
     is_valid[: len(places)] &= was_valid

@@ -17,7 +17,7 @@ from ..model.methods import METHODS, Settings
 from ..wording import counted
 from .cache import TrainingCache
 from .overlap import Overlap, find_overlap
-from .sampling import SampledSide, read_at, sample_side
+from .sampling import SampledSide, read_near, sample_side
 from .saved_sources import saved_sources
 from .task import Task
 
@@ -85,7 +85,7 @@ def sample_task(
 
     def read_unlabelled() -> np.ndarray:
         spots = task.survey.draw(method.unlabelled, np.random.default_rng(settings.seed))
-        return read_at(target, features, spots, threads, feedback.part(0, 0.3))[0]
+        return read_near(target, features, spots, threads, feedback.part(0, 0.3))[0]
 
     def sample_source() -> SampledSide:
         own = features

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import astuple, dataclass, replace
 from math import prod
+from typing import Callable
 
 import numpy as np
 
@@ -88,19 +89,43 @@ def read_at(
     scene: Scene, features: Features, pixels: np.ndarray, threads: int | None, feedback: Feedback
 ) -> tuple[np.ndarray, np.ndarray]:
     """The features (n, p) of pixels (n, 2), and which pixels are valid."""
-    cells = pixels // features.cell
 
-    def read(group: tuple[Window, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        window, members = group
-        tile = features.read(scene, window)
-        rows, columns = (cells[members] - window[:2]).T
-        return tile.values[:, rows, columns].T, tile.valid_pixels[
-            tuple((pixels[members] - window.scaled(features.cell)[:2]).T)
-        ]
+    def read(cells: Window, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        tile, corner = features.read(scene, cells), cells.scaled(features.cell)[:2]
+        rows, columns = (wanted - corner).T
+        return tile.values[:, rows // features.cell, columns // features.cell].T, tile.valid_pixels[rows, columns]
 
+    return _read_scattered(read, pixels, features, 1, threads, feedback)
+
+
+def read_near(
+    scene: Scene, features: Features, pixels: np.ndarray, threads: int | None, feedback: Feedback
+) -> tuple[np.ndarray, np.ndarray]:
+    """Like `read_at`, but of the node that each pixel belongs to, which is twice as fast."""
+    spacing = features.cell * features.step
+
+    def read(nodes: Window, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        top, left = nodes.scaled(spacing)[:2]
+        values, valid, _ = features.read_nodes(scene, nodes, Window(top, left, top + 1, left + 1))
+        rows, columns = ((wanted - (top, left)) // spacing).T
+        return values[:, rows, columns].T, valid[rows, columns]
+
+    return _read_scattered(read, pixels, features, features.step, threads, feedback)
+
+
+def _read_scattered(
+    read: Callable[[Window, np.ndarray], tuple[np.ndarray, np.ndarray]],
+    pixels: np.ndarray,
+    features: Features,
+    step: int,
+    threads: int | None,
+    feedback: Feedback,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`read` takes a window of every `step`-th cell, and the pixels that are wanted from it."""
     x, valid = np.empty((len(pixels), features.size)), np.empty(len(pixels), bool)
-    groups = _cheapest_windows(cells, np.arange(len(cells)), features)[1] if len(cells) else []
-    for (_, members), found in zip(groups, map_in_order(read, groups, threads, feedback)):
+    groups = _cheapest_windows(pixels // features.cell, np.arange(len(pixels)), features)[1] if len(pixels) else []
+    results = map_in_order(lambda group: read(group[0].in_cells(step), pixels[group[1]]), groups, threads, feedback)
+    for (_, members), found in zip(groups, results):
         x[members], valid[members] = found
     return x, valid
 

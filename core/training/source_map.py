@@ -18,7 +18,7 @@ from ..learn.predictor import Predictor
 from ..model.features import Features
 from ..polsar.signatures import RESOLUTION
 from .drawing import classes_at
-from .sampling import read_at
+from .sampling import read_near
 
 _LOG_ODDS = 12  # for a typical training pixel
 _POLYGON_ODDS = 20  # by which a source polygon favours its own class
@@ -39,7 +39,7 @@ class SourceMap:
     def chances_at(self, pixels: np.ndarray) -> np.ndarray:
         """For target pixels (n, 2): the chances (classes, n) of the source's classes, or zeros off its data."""
         there, inside = carried(pixels, self.target_grid, self.scene.grid)
-        x, valid = read_at(self.scene, self.features, there[inside], 1, Feedback())
+        x, valid = read_near(self.scene, self.features, there[inside], 1, Feedback())
         chances = np.zeros((len(self.labels.keys), len(pixels)), np.float32)
         chances[:, inside] = self.chances_of(x, there[inside]) * valid
         return chances
