@@ -6,6 +6,7 @@ not left of or above the first centre.
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Callable
 
 import numpy as np
@@ -60,9 +61,8 @@ class Interpolation:
         numbers = row.repeat(spacing, 0)
         if confidence is not None:
             confidence[:] = self._bilinear(self._chances.max(0))
-        for part, weights in zip(self._parts, self._weights):
+        for part, weights, places in zip(self._parts, self._weights, self._places):
             best, highest = best_of(self._mixed(self._chances, part, weights))
-            places = self._places(part)
             numbers.ravel()[places] = best
             if confidence is not None:
                 confidence.ravel()[places] = highest
@@ -71,26 +71,27 @@ class Interpolation:
     def of(self, plane: np.ndarray) -> np.ndarray:
         """The pixels of a plane of nodes."""
         pixels = self._bilinear(plane)
-        for part, weights in zip(self._parts, self._weights):
-            pixels.ravel()[self._places(part)] = self._mixed(plane[None], part, weights)[0]
+        for part, weights, places in zip(self._parts, self._weights, self._places):
+            pixels.ravel()[places] = self._mixed(plane[None], part, weights)[0]
         return pixels
 
     def _bilinear(self, plane: np.ndarray) -> np.ndarray:
-        for axis in (1, 0):
-            first, rise = np.delete(plane, -1, axis), np.diff(plane, axis=axis)
-            stretched = np.stack([first + rise * fraction for fraction in self._fractions], axis + 1)
-            plane = stretched.reshape(len(plane), -1) if axis else stretched.reshape(-1, plane.shape[1])
-        return plane
+        first, rise = plane[:, :-1], np.diff(plane)
+        rows = np.stack([first + rise * fraction for fraction in self._fractions], 2).reshape(len(plane), 1, -1)
+        pixels = np.diff(rows, axis=0) * self._fractions[:, None]
+        pixels += rows[:-1]
+        return pixels.reshape(self.shape)
 
     def _mixed(self, planes: np.ndarray, part: slice, weights: np.ndarray) -> np.ndarray:
         at_corners = planes.reshape(len(planes), -1).take(self._corners[:, part], axis=1)
         return np.einsum("kcn,cpn->kpn", at_corners, weights)
 
-    def _places(self, part: slice) -> np.ndarray:
-        """The flat indices (spacing^2, n) of the pixels of some squares."""
+    @cached_property
+    def _places(self) -> list[np.ndarray]:
+        """For each part, the flat indices (spacing^2, n) of the pixels of its squares."""
         spacing, width = self._spacing, (self._valid.shape[1] - 1) * self._spacing
         inside = np.add.outer(np.arange(spacing) * width, np.arange(spacing)).reshape(-1, 1)
-        return inside + (self._rows[part] * width + self._columns[part]) * spacing
+        return [inside + (self._rows[part] * width + self._columns[part]) * spacing for part in self._parts]
 
 
 def best_of(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

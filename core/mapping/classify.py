@@ -25,7 +25,7 @@ from .pixels import PixelProbabilities, Prior
 
 LARGE_DRIFT = 0.4
 _TILE_VALUES = 12_000_000  # features and probabilities in one tile, which sets the memory
-_LARGEST_TILE = 2_000_000  # pixels
+_LARGEST_TILE = 1024**2  # pixels
 
 
 class MapTile(NamedTuple):
@@ -91,7 +91,7 @@ class Mapper:
     def _tile_shape(self, window: Window, threads: int | None) -> tuple[int, int]:
         """Large tiles waste little on their halos, but every thread must have one."""
         features, count = self.model.features, len(self.model.classes)
-        per_pixel = (features.size + count) / (features.cell * features.step) ** 2 + count * self.with_scores / 2
+        per_pixel = (features.size + count) / (features.cell * features.step) ** 2 + count * self.with_scores * 0.7
         if features.step > 1:  # such features also keep the pixels
             per_pixel += features.size / 2
         pixels = min(_TILE_VALUES / per_pixel, prod(window.shape) / thread_count(threads), _LARGEST_TILE)
@@ -136,10 +136,8 @@ def write_map(
     grid, classes = scene.grid.cropped(area.window), model.classes
     with ExitStack() as files:
         writers: list[Any] = [files.enter_context(class_raster_writer(output, grid, classes))]
-        # Scores are mostly runs of zeros, which PackBits shortens three times as fast as DEFLATE.
-        class_names = [entry.name for entry in classes]
-        for path, names, packing in ((confidence, ["confidence"], "DEFLATE"), (scores, class_names, "PACKBITS")):
-            writer = path and raster_writer(path, grid, names, np.float32, np.nan, COMPRESS=packing)
+        for path, names in ((confidence, ["confidence"]), (scores, [entry.name for entry in classes])):
+            writer = path and raster_writer(path, grid, names, np.float32, np.nan)
             writers.append(writer and files.enter_context(writer))
         for window, tile in files.enter_context(closing(mapper.tiles(area, threads, feedback))):
             for writer, values in zip(writers, tile):

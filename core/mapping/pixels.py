@@ -22,7 +22,7 @@ from .nodes import PERIOD, scored_sparsely
 # For the rows (R,) and columns (C,) in the scene of a grid of pixels: positive factors (classes, R, C) on the
 # probabilities there, or None if it knows nothing of them.
 Prior = Callable[[np.ndarray, np.ndarray], Optional[np.ndarray]]
-_NEGLIGIBLE = 0.001  # lower scores are given as 0, which makes their file several times smaller and quicker to write
+_STEPS = 1024  # probabilities are rounded down to these, which makes their files much smaller and quicker to write
 
 
 def period_and_reach(model: Model, smoothing: int | None) -> tuple[int, int]:
@@ -72,14 +72,19 @@ class PixelProbabilities:
         on_lines = model.cell_familiarity(self._lines.values, None) if len(self._lines.rows) else np.zeros(0)
         familiar = self._with_lines(self._between.of(at_nodes), on_lines)
         familiar[~self.valid] = np.nan
-        confidence = np.minimum(self._with_lines(highest, self._line_chances.max(0)) * familiar, 1)
+        familiar *= _STEPS
+
+        def rounded(chances: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+            out = np.multiply(chances, familiar, out=out)
+            return np.multiply(np.floor(out, out=out), np.float32(1 / _STEPS), out=out)
+
+        confidence = rounded(self._with_lines(highest, self._line_chances.max(0)))
         if not with_scores:
             return numbers, confidence, None
         scores = np.empty((len(self._chances), *familiar.shape), np.float32)
         for plane, of_pieces, out in zip(self._chances, self._line_chances, scores):
             self._feedback.check()
-            chances = self._with_lines(self._between.of(plane), of_pieces)
-            np.multiply(chances * (chances >= _NEGLIGIBLE), familiar, out=out)
+            rounded(self._with_lines(self._between.of(plane), of_pieces), out)
         return numbers, confidence, scores
 
     def _score_nodes(self, scene: Scene, wanted: Window, smoothing: int | None, prior: Prior | None) -> Pixels:

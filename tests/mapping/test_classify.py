@@ -85,8 +85,8 @@ def test_scores_are_named_probabilities_whose_best_is_the_map(model, pair, tmp_p
     with rasterio.open(paths[2]) as dataset:
         assert dataset.descriptions == ("crop", "forest", "town", "water")
     codes, confidence, scores = map(read, paths)
-    assert np.mean(scores.argmax(0) + 1 == codes) > 0.9999
-    np.testing.assert_allclose(scores.max(0), confidence, atol=1e-5)
+    assert np.array_equal(np.take_along_axis(scores, codes[None] - 1, 0)[0], scores.max(0))
+    np.testing.assert_allclose(scores.max(0), confidence, atol=1e-3)
     assert scores.min() >= 0 and scores.sum(0).max() < 1.001
     cut = float(np.quantile(confidence, 0.2))
     assert np.array_equal(

@@ -120,13 +120,14 @@ def test_a_source_that_fits_is_left_where_it_is_if_classes_are_absent(scene, map
     assert fields.accuracy(codes, now) > 0.95 and "was calibrated" not in caplog.text
 
 
-def test_with_no_target_polygons_the_trust_follows_the_fit(scene, mapped):
+def test_with_no_target_polygons_the_trust_follows_the_fit(scene, mapped, caplog):
     def trust(polygons):
         return mapped(scene("target"), None, scene("old", crs=None), polygons)[1].trust
 
     right = fields.polygons(LAYOUT, 12)
     shuffled = toy.features([p["geometry"] for p in right], (fields.layout(2, (48,)) + 1).tolist())
-    assert trust(right) > 0.8 and trust(shuffled) < 0.5
+    assert trust(right) > 0.9 and "contradicts" not in caplog.text
+    assert trust(shuffled) < 0.7 and "contradicts most of its own training labels" in caplog.text
 
 
 def test_a_map_of_one_class_is_not_a_plain_success(scene, mapped, caplog):
@@ -158,12 +159,11 @@ def moved(geometry, east):
 
 
 def test_wrong_fields_of_a_label_raster_are_outvoted():
-    """The town is rare, so most of what the raster calls town is an error that it got from the other classes."""
+    """The town is rare, so most of what the raster calls town is an error that it got from the crop."""
     layout = LAYOUT % 3
     layout[0, :3] = 3
-    wrong = np.where(np.random.default_rng(0).random(layout.shape) < 0.2, 3, layout)
-    wrong[2:4] = np.where(layout[2:4] == 1, 3, layout[2:4])
+    wrong = np.where((np.random.default_rng(0).random(layout.shape) < 0.25) & (layout == 1), 3, layout)
     gains = fields.truth(np.random.default_rng(0).normal(0, 0.7, layout.shape)).astype(np.float32)
     bands = {name: values + gains for name, values in fields.decibels(layout).items()}
     codes = polsar.classify_array(bands, polsar.train(bands, target_labels=fields.truth(wrong) + 1))
-    assert fields.accuracy(codes, layout) > 0.93
+    assert fields.accuracy(codes, layout) > 0.97
