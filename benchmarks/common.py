@@ -51,20 +51,26 @@ class SuiteTask:
     def labels(self, role: str) -> np.ndarray:
         return read(self.folder / f"{role}.tif")
 
+    @property
+    def has_target_polygons(self) -> bool:
+        return (self.folder / "target.tif").exists()
+
     def inputs(self, with_source: bool = True) -> Inputs:
         source = (self.source, traced(self.labels("source"), self.source.grid)) if with_source else ()
-        return Inputs(self.target, traced(self.labels("target"), self.target.grid), *source)
+        polygons = traced(self.labels("target"), self.target.grid) if self.has_target_polygons else None
+        return Inputs(self.target, polygons, *source)
 
 
-def suite_folder(shared: Path, seed: int, polygons: int = 1) -> Path:
-    folder = CACHE / f"suite-{seed}-{polygons}"
+def suite_folder(shared: Path, seed: int, polygons: int | None = 1) -> Path:
+    """The constructed tasks with so many target polygons per class, or with None the real pairs."""
+    folder = CACHE / f"suite-{seed}-{polygons or 'real'}"
     if not (folder / "tasks.json").exists():
-        command = [shared / "suite" / "tasks.py", folder, "--seed", str(seed), "--polygons", str(polygons)]
-        subprocess.run([sys.executable, *command], check=True)
+        script, *options = ("tasks.py", "--polygons", str(polygons)) if polygons else ("real.py",)
+        subprocess.run([sys.executable, shared / "suite" / script, folder, "--seed", str(seed), *options], check=True)
     return folder
 
 
-def suite_tasks(shared: Path, seeds: Iterable[int], polygons: int = 1) -> list[SuiteTask]:
+def suite_tasks(shared: Path, seeds: Iterable[int], polygons: int | None = 1) -> list[SuiteTask]:
     scene = cache(open_scene)
     return [
         SuiteTask(task["family"], folder / task["name"], scene(folder / task["source"]), scene(folder / task["target"]))
@@ -114,10 +120,13 @@ def balanced(codes: np.ndarray, truth: np.ndarray) -> float:
     return 100 * float(np.mean([np.mean(codes[truth == code] == code) for code in np.unique(truth)]))
 
 
+def mapped(training: TrainingResult, reference: np.ndarray) -> MapTile:
+    """The target's map, as `transferclassify` makes it, at the pixels that have a reference."""
+    return on_reference(training.model, training.task.target.scene, reference, prior=training.prior)
+
+
 def accuracy(inputs: Inputs, reference: np.ndarray, **settings: object) -> float:
-    training = trained(inputs, **settings)
-    codes = on_reference(training.model, training.task.target.scene, reference, prior=training.prior).codes
-    return balanced(codes, reference[reference > 0])
+    return balanced(mapped(trained(inputs, **settings), reference).codes, reference[reference > 0])
 
 
 def print_header(*cells: str) -> None:

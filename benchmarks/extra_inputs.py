@@ -5,11 +5,8 @@ The extra rasters and the trends are simulated. The radar scenes and their label
 
 from __future__ import annotations
 
-import argparse
-import json
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import rasterio
@@ -19,9 +16,10 @@ from polsar_transfer.core.io.extras import open_extra, with_extras
 from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.io.scene import Scene, array_scene
 
-from .common import SuiteTask, balanced, fit, on_reference, print_header, print_row, with_error
+from .common import SuiteTask, accuracy, arguments, print_header, print_row, suite_tasks, with_error
 
 FAMILIES = "flood1", "flood5", "sensor1", "sensor5", "season1", "region1", "region5"
+PER_FAMILY = 4
 SLOPE = -0.3  # dB per degree, from 20 to 46 degrees
 
 
@@ -54,9 +52,7 @@ def every_other_date(scene: Scene) -> Scene:
 
 
 def score(task: SuiteTask) -> float:
-    model, reference = fit(task.inputs()), task.labels("reference")
-    codes = on_reference(model, task.target.reduced(model.features.mode), reference).codes
-    return balanced(codes, reference[reference > 0])
+    return accuracy(task.inputs(), task.labels("reference"))
 
 
 def variants(task: SuiteTask, rng: np.random.Generator) -> dict[str, SuiteTask]:
@@ -77,16 +73,10 @@ def variants(task: SuiteTask, rng: np.random.Generator) -> dict[str, SuiteTask]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", type=Path, help="a folder that suite/real.py has written")
-    parser.add_argument("--per-family", type=int, default=4)
-    options = parser.parse_args()
-    folder, rng, changes = options.tasks, np.random.default_rng(0), defaultdict(list)
-    listed = json.loads((folder / "tasks.json").read_text())
+    options = arguments(__doc__, seeds=[0]).parse_args()
+    tasks, rng, changes = suite_tasks(options.folder, options.seeds, None), np.random.default_rng(0), defaultdict(list)
     for family in FAMILIES:
-        for entry in [entry for entry in listed if entry["family"] == family][: options.per_family]:
-            scenes = (open_scene(folder / entry[role]) for role in ("source", "target"))
-            task = SuiteTask(family, folder / entry["name"], *scenes)
+        for task in [task for task in tasks if task.family == family][:PER_FAMILY]:
             plain = score(task)
             for name, changed in variants(task, rng).items():
                 changes[name].append(score(changed) - plain)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import tempfile
 from collections import defaultdict
 from dataclasses import replace
@@ -15,7 +14,7 @@ from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.model.file import write_model
 from polsar_transfer.core.training.task import Inputs, SourceModel, source_models
 
-from .common import accuracy, arguments, fit, print_header, print_row, read, traced
+from .common import SuiteTask, accuracy, arguments, fit, print_header, print_row, read, suite_tasks, traced
 
 COUNTRIES = "India", "Nigeria", "Spain", "Somalia", "Sri-Lanka"
 APART = "sensor", "flood", "region"  # the families whose scenes do not overlap
@@ -34,24 +33,15 @@ def without_examples(source: SourceModel) -> SourceModel:
     return replace(source, model=replace(source.model, examples=None))
 
 
-def against_the_scene(folders: list[Path], per_family: int) -> None:
+def against_the_scene(tasks: list[SuiteTask]) -> None:
     results, models = defaultdict(list), {}
-    for folder in folders:
-        tasks = [task for task in json.loads((folder / "tasks.json").read_text()) if task["family"][:-1] in APART]
-        for family in dict.fromkeys(task["family"] for task in tasks):
-            for task in [task for task in tasks if task["family"] == family][:per_family]:
-                files = {role: folder / task["name"] / f"{role}.tif" for role in ("source", "target", "reference")}
-                with open_scene(folder / task["source"]) as source, open_scene(folder / task["target"]) as target:
-                    known = traced(read(files["source"]), source.grid)
-                    few = traced(read(files["target"]), target.grid) if files["target"].exists() else None
-                    if (key := folder / task["source"]) not in models:
-                        models[key] = saved(Inputs(source, known), "model.json")
-                    ways = (
-                        Inputs(target, few, source, known),
-                        Inputs(target, few, source_models=[models[key]]),
-                        Inputs(target, few, source_models=[without_examples(models[key])]),
-                    )
-                    results[family].append([accuracy(inputs, read(files["reference"])) for inputs in ways])
+    for task in (task for task in tasks if task.family[:-1] in APART):
+        inputs = task.inputs()
+        if task.source not in models:
+            models[task.source] = saved(Inputs(task.source, inputs.source_polygons), "model.json")
+        model, target = models[task.source], (task.target, inputs.target_polygons)
+        ways = inputs, Inputs(*target, source_models=[model]), Inputs(*target, source_models=[without_examples(model)])
+        results[task.family].append([accuracy(way, task.labels("reference")) for way in ways])
     print_header("Source", "Scene and polygons", "Its model", "Its model, with what format 1 holds")
     means = {family: np.mean(runs, axis=0) for family, runs in results.items()}
     for family, row in {**means, "mean": np.mean(list(means.values()), axis=0)}.items():
@@ -96,12 +86,8 @@ def library(floods: Path, seeds: list[int]) -> None:
 
 
 def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--tasks", type=Path, nargs="*", default=[], help="folders written by suite/real.py")
-    parser.add_argument("--per-family", type=int, default=12)
-    options = parser.parse_args()
-    if options.tasks:
-        against_the_scene(options.tasks, options.per_family)
+    options = arguments(__doc__).parse_args()
+    against_the_scene(suite_tasks(options.folder, options.seeds[:1], None))
     library(options.folder / "data" / "floods", options.seeds)
 
 

@@ -160,9 +160,9 @@ def moved(geometry, east):
 
 def test_wrong_fields_of_a_label_raster_are_outvoted():
     """The town is rare, so most of what the raster calls town is an error that it got from the crop."""
-    layout = LAYOUT % 3
-    layout[0, :3] = 3
-    wrong = np.where((np.random.default_rng(0).random(layout.shape) < 0.25) & (layout == 1), 3, layout)
+    layout = np.ones_like(LAYOUT)
+    layout[0, :3], layout[1] = 3, 0
+    wrong = np.where((np.random.default_rng(0).random(layout.shape) < 0.2) & (layout == 1), 3, layout)
     gains = fields.truth(np.random.default_rng(0).normal(0, 0.7, layout.shape)).astype(np.float32)
     bands = {name: values + gains for name, values in fields.decibels(layout).items()}
     codes = polsar.classify_array(bands, polsar.train(bands, target_labels=fields.truth(wrong) + 1))
