@@ -12,7 +12,7 @@ _Z_90 = 1.645
 _NEW_LOOK_ERRORS = 0.2  # how much is mapped wrongly of ground with a look that no label shows
 _MISPLACED = 0.45  # how much is mapped wrongly with no target label and no trust in the source
 _REHEARSAL_WORTH = 20  # held-out polygons
-_MOST_SUPPORT = 3  # observations of a class that narrow the interval; beyond them, only held-out polygons do
+_MOST_SUPPORT = 3  # observations of a class that count; beyond them, only held-out polygons can show that a map is right
 # Standard deviations of arcsin(sqrt(accuracy)): with any number of labels, with one, and of an unchecked source.
 _LEAST_SPREAD, _SPREAD_OF_ONE, _SPREAD_OF_SOURCE = 0.03, 0.5, 0.33
 
@@ -33,12 +33,13 @@ def estimate_accuracy(
 
     `unchecked` is the distrust of a source that no target label checks, or else 0.
     """
-    unseen = float(np.mean(1 / (1 + support)))  # the chance that a further polygon would show a new look
+    # The chance that a further polygon would show a new look of its class.
+    unseen = float(np.mean(1 / (1 + np.minimum(support, _MOST_SUPPORT))))
     expected = rehearsed * (1 - _NEW_LOOK_ERRORS * unseen) * (1 - _MISPLACED * unchecked**2)
     tested = len(np.unique(held_out.polygons)) if held_out else 0
     if held_out:
         expected += (held_out.balanced_accuracy - expected) * tested / (tested + _REHEARSAL_WORTH)
-    observations = len(support) * min(1 / unseen - 1, _MOST_SUPPORT) + tested / 2
+    observations = len(support) * (1 / unseen - 1) + tested / 2
     spread = np.sqrt(_LEAST_SPREAD**2 + _SPREAD_OF_ONE**2 / observations + _SPREAD_OF_SOURCE**2 * unchecked)
     angles = np.arcsin(np.sqrt(min(expected, 1))) + _Z_90 * spread * np.array([-1, 1])
     low, high = np.square(np.sin(np.clip(angles, 0, np.pi / 2))).tolist()
