@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from osgeo import gdal
 
 from polsar_transfer.core.io.labels.outlines import square
 from polsar_transfer.core.io.labels.polygons import Polygons
@@ -18,17 +16,9 @@ from polsar_transfer.core.prepare.simulator import COVERS, SimulatedScene
 from tools.qgis_process import QgisProcess
 
 from .common import print_header, print_row
-from .timing import Stopwatch, simulated, write_layer
+from .timing import Stopwatch, simulated, stack, write_layer
 
 SMALL, LARGE = 1024, 4000
-
-
-def writing_seconds(path: Path) -> float:
-    """What GDAL alone needs to write the same pixels with the same compression."""
-    pixels, start = gdal.Translate("", str(path), format="MEM"), time.perf_counter()
-    options = ["TILED=YES", "INTERLEAVE=BAND", "COMPRESS=DEFLATE", "ZLEVEL=1"]
-    gdal.Translate(str(path.with_name("copy.tif")), pixels, creationOptions=options)
-    return time.perf_counter() - start
 
 
 def algorithms(timed: Stopwatch, folder: Path, size: int, single_look: bool) -> dict[str, str]:
@@ -39,18 +29,17 @@ def algorithms(timed: Stopwatch, folder: Path, size: int, single_look: bool) -> 
         jobs[f"`train`, {method}"] = timed("train", **inputs, METHOD=method, MODEL=model)
         jobs[f"`classify`, {method}"] = timed("classify", INPUT=scene, MODEL=model, OUTPUT=output)
     jobs["`train` with `REPORT`"] = timed("train", **inputs, MODEL=model, REPORT=folder / "report.html")
-    alone = {}
     for extra in ("CONFIDENCE", "SCORES"):
         path = folder / "extra.tif"
         jobs[f"`classify` with `{extra}`"] = timed("classify", INPUT=scene, MODEL=model, OUTPUT=output, **{extra: path})
-        alone[f"GDAL alone writing `{extra}`"] = f"{writing_seconds(path):.1f}"
     jobs["`assess`"] = timed("assess", INPUT=output, REFERENCE=inputs["TARGET_POLYGONS"], REPORT=folder / "a.html")
     jobs["`suggest`"] = timed("suggest", INPUT=scene, MODEL=model, OUTPUT=folder / "next.gpkg")
     jobs["`compare`"] = timed("compare", **inputs, TABLE=folder / "ranking.csv")
     jobs["`import` to VRT"] = timed("import", INPUT=scene, OUTPUT=folder / "linked.vrt")
     jobs["`import`, 2 x 2 looks"] = timed("import", INPUT=scene, ROW_LOOKS=2, COLUMN_LOOKS=2, OUTPUT=folder / "i.tif")
     jobs["`paulirgb`"] = timed("paulirgb", INPUT=scene, OUTPUT=folder / "pauli.tif")
-    return {name: f"{cost.seconds:.1f} ({cost.megabytes:.0f})" for name, cost in jobs.items()} | alone
+    jobs["`decompose`"] = timed("decompose", INPUT=scene, OUTPUT=folder / "mechanisms.tif")
+    return {name: f"{cost.seconds:.1f} ({cost.megabytes:.0f})" for name, cost in jobs.items()}
 
 
 def many_polygons(timed: Stopwatch, folder: Path) -> None:
@@ -72,6 +61,14 @@ def many_polygons(timed: Stopwatch, folder: Path) -> None:
         print_row(f"{count:,}", classes, *(f"{cost.seconds:.1f} ({cost.megabytes:.0f})" for cost in costs))
 
 
+def long_stacks(timed: Stopwatch, folder: Path) -> None:
+    print_header("T3 dates, 300 x 300", "`transferclassify`")
+    for dates in (3, 10, 30):
+        raster, polygons = stack(dates)
+        cost = timed("transferclassify", TARGET_RASTER=raster, TARGET_POLYGONS=polygons, OUTPUT=folder / "map.tif")
+        print_row(dates, f"{cost.seconds:.1f} ({cost.megabytes:.0f})")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -88,6 +85,7 @@ def main() -> None:
         for name in columns[0]:
             print_row(name, *(column[name] for column in columns))
         many_polygons(timed, folder)
+        long_stacks(timed, folder)
         print_header("`demodata`, `SIZE`", "Seconds (MB above idle)")
         rasters = {name: folder / f"{name}.tif" for name in ("SOURCE_RASTER", "TARGET_RASTER")}
         layers = {name: folder / f"{name}.gpkg" for name in ("SOURCE_POLYGONS", "TARGET_POLYGONS", "REFERENCE")}

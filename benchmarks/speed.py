@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from osgeo import gdal
 
 from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.io.rasters.geotiff import GeoTiffWriter
@@ -75,7 +76,8 @@ def main() -> None:
     raster = inputs["TARGET_RASTER"]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        timed, output = Stopwatch(QgisProcess(folder), repeats=3), folder / "map.tif"
+        qgis, output = QgisProcess(folder), folder / "map.tif"
+        timed = Stopwatch(qgis, repeats=5)
         write_features(raster, folder / "features.tif")
         os.sync()
         peer = folder / "features.tif", inputs["TARGET_POLYGONS"], folder
@@ -96,15 +98,19 @@ def main() -> None:
                 f"`classify`, {method}",
                 *timed("classify", INPUT=raster, MODEL=folder / f"{method}.json", OUTPUT=output),
             )
+        model = folder / "lssvm.json"
+        for extra in ("CONFIDENCE", "SCORES"):
+            more = {extra: folder / "extra.tif"}
+            row(f"`classify` with `{extra}`", *timed("classify", INPUT=raster, MODEL=model, OUTPUT=output, **more))
         row("`transferclassify`, training included", *timed("transferclassify", **inputs, OUTPUT=output))
         if options.huge:
-            huge = repeated(raster, 2, 5)
+            huge, timed = repeated(raster, 2, 5), Stopwatch(qgis, repeats=1)
             os.sync()
-            row(
-                "`classify`, lssvm, 160 Mpx",
-                *timed("classify", INPUT=huge, MODEL=folder / "lssvm.json", OUTPUT=output),
-                10,
-            )
+            row("`classify`, lssvm, 160 Mpx", *timed("classify", INPUT=huge, MODEL=model, OUTPUT=output), 10)
+            gdal.Translate(str(folder / "earlier.vrt"), str(huge))
+            job = {"TARGET_RASTER": huge, "SOURCE_RASTER": folder / "earlier.vrt", "OUTPUT": folder / "later.tif"}
+            spent = timed("transferclassify", **job, SOURCE_LABELS=output, TARGET_EXTRA=output)
+            row("`transferclassify`, 160 Mpx, with full overlap, a label raster and an extra raster", *spent, 10)
 
 
 if __name__ == "__main__":

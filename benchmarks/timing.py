@@ -52,6 +52,7 @@ class Stopwatch:
 
     def __init__(self, qgis: QgisProcess, repeats: int) -> None:
         self._qgis, self._repeats = qgis, repeats
+        qgis.environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run would compile what it imports
         self.idle = cost([qgis.program, "--json", "help", "polsar:classify"], qgis.environment, 5)
         print(f"Start-up: {self.idle.seconds:.2f} s and {self.idle.megabytes:.0f} MB, on {os.cpu_count()} cores")
 

@@ -37,7 +37,7 @@ class Detail:
     step: int = 2  # cells from one node to the next
     copy_tolerance: float = 0.03  # the mean squared difference, in speckle, up to which a node copies another's scores
     mixture_tolerance: float = 0.5  # a mixed node's squared distance from the mixture, over that from its nearer part
-    edge_noise: float = 1  # the relative error of a smoothed pixel's amplitude, in units of the speckle
+    edge_noise: float = 0.6  # the relative error of a smoothed pixel's amplitude, in units of the speckle
     line_contrast: float = 0.8  # the least log ratio between the spans of a line and of its sides: 3.5 dB
     line_significance: float = 2.3  # and the least in units of `line_noise`
     line_length: float = 17  # the least, in pixels

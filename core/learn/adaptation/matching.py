@@ -15,8 +15,8 @@ from ..estimator import Samples
 from ..students import StudentClasses, log_tail, robust_weights, scatter, shrunk, softmax, whitener
 from .change import CHANGES, SIZES, SourceClasses
 
-_STRAY = 0.1  # the prior chance that a polygon is unlike the rest of its class
-_CHANGED = 0.01  # the prior chance that a class has changed past recognition while the others have not
+_STRAY = 0.07  # the prior chance that a polygon is unlike the rest of its class
+_CHANGED = 0.1  # the prior chance that a class has changed past recognition while the others have not
 _RENAMING_DOUBT = 2  # log odds against names that mislead
 _NEIGHBOUR = 9  # two similar classes differ with this many times the variance of one class under two names
 _PASSES = 4
