@@ -73,18 +73,15 @@ def textures_of(values: np.ndarray, mode: Mode) -> np.ndarray:
 
 
 def calibration_errors(mode: Mode) -> np.ndarray:
-    """How signatures with texture differ between scenes, as affine generators (k, p, p + 1) of a typical size."""
-    size, length = mode.size, mode.planes_per_member + 1
-    errors = []
-    for start in range(0, mode.members * length, length):
-        powers, texture = range(start, start + size), start + length - 1
-        errors.append([(power, -1, 2 / _DECIBELS) for power in powers])  # overall gain
-        errors += [[(power, -1, 1 / _DECIBELS)] for power in powers]  # channel imbalance
-        for real in range(start + size, texture, 2):
-            errors.append([(real, real + 1, -0.25), (real + 1, real, 0.25)])  # phase, in radians
-            errors.append([(real, real, 0.08), (real + 1, real + 1, 0.08)])  # decorrelation by noise
-        errors.append([(texture, -1, 0.03)])  # number of looks
-    generators = np.zeros((len(errors), mode.members * length, mode.members * length + 1))
+    """How a member's signatures with texture typically differ between scenes, as affine generators (k, p, p + 1)."""
+    powers, texture = range(mode.size), mode.planes_per_member
+    errors = [[(power, -1, 2 / _DECIBELS) for power in powers]]  # overall gain
+    errors += [[(power, -1, 1 / _DECIBELS)] for power in powers]  # channel imbalance
+    for real in range(mode.size, texture, 2):
+        errors.append([(real, real + 1, -0.25), (real + 1, real, 0.25)])  # phase, in radians
+        errors.append([(real, real, 0.08), (real + 1, real + 1, 0.08)])  # decorrelation by noise
+    errors.append([(texture, -1, 0.03)])  # number of looks
+    generators = np.zeros((len(errors), texture + 1, texture + 2))
     for generator, entries in zip(generators, errors):
         for row, column, value in entries:
             generator[row, column] = value

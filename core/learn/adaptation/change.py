@@ -84,8 +84,14 @@ class SourceClasses:
 def error_directions(generators: np.ndarray | None, means: np.ndarray, space: Space) -> np.ndarray:
     """How each calibration error moves classes with these means (k, p), as (k, d, errors).
 
-    Error j moves features x by generators[j] @ [x, 1]. With no generators, each axis may shift by part of its spread.
+    Error j moves features x by generators[j] @ [x, 1]. If the features are those of several members, side by side,
+    each member has these errors for itself. With no generators, each axis may shift by part of its spread.
     """
     if generators is None:
         return np.tile(np.diag(np.diag(space.scene) ** 0.5 / 3), (len(means), 1, 1))
-    return space.axes @ (generators @ np.column_stack([means, np.ones(len(means))]).T).T
+    size = generators.shape[1]
+    members = np.insert(means.reshape(len(means), -1, size), size, 1, axis=2)
+    moves = np.einsum("jpq,kmq->kmpj", generators, members)
+    return np.einsum("dmp,kmpj->kdmj", space.axes.reshape(len(space.axes), -1, size), moves).reshape(
+        len(means), len(space.axes), -1
+    )
