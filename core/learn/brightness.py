@@ -33,15 +33,20 @@ class BrightnessOrder(Predictor):
     slopes: np.ndarray  # (classes, 2): below and above the limits
 
     @classmethod
-    def fit(cls, samples: Samples, channels: np.ndarray, unit: float = 1) -> BrightnessOrder:
-        """`channels` are from `channel_rows`, and `unit` is the score that stands for log odds of one."""
+    def fit(cls, samples: Samples, channels: np.ndarray, yields: np.ndarray | None = None) -> BrightnessOrder:
+        """`channels` are from `channel_rows`. A class that `yields` gets no ground beyond the range of the others,
+        unless it lies far beyond it itself.
+        """
         brightness, levels = samples.x @ channels.mean(0), samples.means() @ channels.T
         ranges = np.array([np.quantile(brightness[samples.y == number], [0.05, 0.95]) for number in samples.classes])
-        darkest, brightest = levels[levels.mean(1).argmin()], levels[levels.mean(1).argmax()]
+        level, counts = levels.mean(1), np.ones(len(levels), bool) if yields is None else ~yields
+        counts |= (level < ranges[counts].min() - _ALIKE) | (level > ranges[counts].max() + _ALIKE)
+        darkest, brightest = levels[counts][level[counts].argmin()], levels[counts][level[counts].argmax()]
         # One channel can rule a class out: a meadow may be as dark as rough water in HH, but never in HV.
         gaps = np.maximum(np.column_stack([(levels - darkest).max(1), (brightest - levels).max(1)]) - _ALIKE, 0)
-        limits = np.array([ranges.min() - _MARGIN, ranges.max() + _MARGIN])
-        return cls(channels.mean(0, keepdims=True), limits, gaps * (1, -1) * (unit / _SCALE**2))
+        gaps[~counts] = np.maximum(gaps.max(0), _ALIKE)
+        limits = np.array([ranges[counts].min() - _MARGIN, ranges[counts].max() + _MARGIN])
+        return cls(channels.mean(0, keepdims=True), limits, gaps * (1, -1) / _SCALE**2)
 
     def score_blocks(self, blocks: np.ndarray) -> np.ndarray:
         beyond = matmul_blocks(self.weights, blocks) - self.limits.astype(np.float32)[:, None]

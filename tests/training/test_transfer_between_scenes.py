@@ -10,6 +10,7 @@ import rasterio.features
 import rasterio.warp
 import toy_scenes as toy
 from rasterio.transform import Affine
+from scipy import ndimage
 
 import polsar_transfer as polsar
 
@@ -167,3 +168,34 @@ def test_wrong_fields_of_a_label_raster_are_outvoted():
     bands = {name: values + gains for name, values in fields.decibels(layout).items()}
     codes = polsar.classify_array(bands, polsar.train(bands, target_labels=fields.truth(wrong) + 1))
     assert fields.accuracy(codes, layout) > 0.97
+
+
+def test_a_source_of_another_sensor_still_lends(shared_data, caplog):
+    """AIRSAR's coherences are unlike ALOS's, but its classes divide the ALOS scene well."""
+    airsar, alos = shared_data / "san-francisco", shared_data / "formats" / "alos-geocoded-t3"
+    known, truth = toy.read(airsar / "labels.tif"), toy.read(shared_data / "san-francisco-alos" / "labels.tif")
+    labels = {"target_labels": one_square_each(truth), "source_labels": np.ma.masked_less(known, 2)}
+    with caplog.at_level(logging.INFO, "polsar_transfer"):
+        model = polsar.train(alos, source=airsar / "T3", **labels)
+    assert model.trust > 0.3 and "only lends the way in which it divides" in caplog.text
+
+
+@pytest.mark.parametrize("with_source", [False, True])
+def test_the_calm_bay_is_water_though_the_polygon_is_on_rough_sea(shared_data, with_source):
+    """The source is distrusted, and has a class of bare soil that is as dark as its water."""
+    airsar, alos = shared_data / "san-francisco", shared_data / "formats" / "alos-geocoded-t3"
+    truth = toy.read(shared_data / "san-francisco-alos" / "labels.tif")
+    span = ndimage.uniform_filter(np.nan_to_num(sum(toy.read(alos / "T3" / f"T{i}{i}.bin") for i in "123")), 9)
+    truth[(truth == 3) & (span < 10**-1.2)] = 0
+    source = {"source": airsar / "T3", "source_labels": np.ma.masked_equal(toy.read(airsar / "labels.tif"), 0)}
+    model = polsar.train(alos, target_labels=one_square_each(truth), **(source if with_source else {}))
+    codes = polsar.classify_array(alos, model)
+    assert np.mean(codes[(span < 10**-1.6) & (codes < 255)] == 3) > 0.9
+
+
+def one_square_each(truth):
+    few = np.zeros_like(truth)
+    for code in np.unique(truth)[1:]:
+        row, column = np.random.default_rng(code).choice(np.argwhere(ndimage.minimum_filter(truth == code, 7)))
+        few[row - 2 : row + 3, column - 2 : column + 3] = code
+    return np.ma.masked_equal(few, 0)

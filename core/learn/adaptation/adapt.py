@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...feedback import Feedback
+from ..brightness import BrightnessOrder
 from ..estimator import FitInput, Samples, Source
 from ..students import StudentClasses, whitener
-from .lending import Loan, lend
+from .lending import HIGH_TRUST, LOW_TRUST, Loan, lend
 from .offers import Offer, PreparedSource, make_offer, prepare_source
+from .second_chance import second_chance
 from .self_labelling import self_labelled
 from .space import Space
 
@@ -30,6 +32,7 @@ class Adaptation:
     is_source: np.ndarray
     is_guess: np.ndarray  # an unlabelled sample, with the class that it probably has
     clouds: StudentClasses
+    order: BrightnessOrder
     unlabelled: np.ndarray
     scarcity: float  # near one while the target has few labels, and near zero once they can speak for themselves
     support: np.ndarray  # the observations behind each class
@@ -61,7 +64,10 @@ def adapt(
     space, unlabelled, sources = _prepared(data, generators, resolution, feedback)
     count, target = data.class_count, space.samples(data.target)
     observations, within = np.bincount(target.y, target.evidence, count), space.within(target)
+    channels = channels @ np.linalg.pinv(space.axes)
     offers = [make_offer(source, target, space, count) for source in sources]
+    if len(target):
+        offers = [second_chance(offer, target, space, unlabelled, channels) for offer in offers]
     loan = lend(offers, target, count) if offers else Loan([], within, 0, np.zeros(count), np.zeros(count), {})
     feedback.check()
 
@@ -74,13 +80,17 @@ def adapt(
         replace(labelled, x=labelled.x @ white.T, y=np.searchsorted(kept, labelled.y)),
         unlabelled @ white.T,
     )
-    white = white @ space.axes
+    channels, white = channels @ np.linalg.inv(white), white @ space.axes
 
     scarcity = float(_PLENTY / (_PLENTY + observations.mean()))
     # Beside a class that the target shows, one that rests on a distrusted source must yield.
     credit = np.where((observations > 0) | (len(target) == 0), 1, np.maximum(loan.credit[kept], _LEAST_CREDIT))
+    # Only a well-trusted source may widen the range of brightness of a class that the target shows.
+    may_widen = (observations == 0) | (loan.credit[kept] >= HIGH_TRUST)
+    is_target = np.arange(len(labelled)) < len(target)
+    order = BrightnessOrder.fit(labelled[is_target | may_widen[labelled.y]], channels, yields=credit < LOW_TRUST)
     warily = not len(target) and all(offer.fits_as_it_is for offer in offers)
-    samples, clouds = self_labelled(labelled, unlabelled, scarcity, credit, channels @ np.linalg.pinv(white), warily)
+    samples, clouds = self_labelled(labelled, unlabelled, scarcity, credit, order, warily)
     shares = (observations + _PLENTY) * credit
     weights = samples.balanced_weights(samples.evidence) * (shares / shares.mean())[samples.y]
     rows = np.arange(len(samples))
@@ -92,6 +102,7 @@ def adapt(
         is_source=(rows >= len(target)) & (rows < len(labelled)),
         is_guess=rows >= len(labelled),
         clouds=clouds,
+        order=order,
         unlabelled=unlabelled,
         scarcity=scarcity,
         support=observations + loan.support[kept],

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...feedback import Feedback
 from ...polsar.modes import Mode
-from ..brightness import BrightnessOrder, KeptInOrder, channel_rows
+from ..brightness import KeptInOrder, channel_rows
 from ..estimator import Estimator, FitInput, Samples
 from ..findings import Findings
 from ..predictor import Predictor, Whitened
@@ -49,10 +49,10 @@ class AdaptedEstimator(Estimator):
         self.classes_, self.samples_ = self.classes_[adapted.kept], adapted.in_feature_space()
         self.trust_, self.diagnostics_ = adapted.trust, diagnostics(adapted)
         feedback.advance(0.5)
-        predictor = Whitened(adapted.space.centre, adapted.white, self._fit_adapted(adapted, feedback))
-        if self.mode is None:
-            return predictor
-        return KeptInOrder(predictor, BrightnessOrder.fit(self.samples_, channels, _ORDER))
+        predictor = self._fit_adapted(adapted, feedback)
+        if self.mode:
+            predictor = KeptInOrder(predictor, replace(adapted.order, slopes=_ORDER * adapted.order.slopes))
+        return Whitened(adapted.space.centre, adapted.white, predictor)
 
     @abstractmethod
     def _fit_adapted(self, adapted: Adaptation, feedback: Feedback) -> Predictor:

@@ -12,10 +12,8 @@ from ...polsar.signatures import gains_in_decibels
 from ...wording import counted
 from ..findings import Findings, SourceLabels
 from .adapt import Adaptation
-from .lending import LOW_TRUST
+from .lending import HIGH_TRUST, LOW_TRUST
 from .offers import Offer
-
-HIGH_TRUST = 0.75
 
 
 def diagnostics(adapted: Adaptation) -> dict[str, Any]:
@@ -51,7 +49,7 @@ def _leading(adapted: Adaptation) -> Offer:
 
 
 def _shift(adapted: Adaptation, offer: Offer) -> np.ndarray:
-    return np.linalg.pinv(adapted.space.axes) @ (offer.calibrated - offer.source.means).mean(0)
+    return np.linalg.pinv(adapted.space.axes) @ offer.shift
 
 
 def _meaning(adapted: Adaptation) -> str:
@@ -83,7 +81,9 @@ def _sentences(adapted: Adaptation, offer: Offer, names: Sequence[str], mode: Mo
     if len(labelled):
         worth = np.median(offer.trust * strengths * offer.worth)
         yield f"A class of the source is typically worth {worth:.1f} target polygons."
-    if mode and not offer.on_same_ground:
+    if offer.prepared.label_trust is not None and not offer.on_same_ground:
+        yield "The source is unlike the target, so it only lends the way in which it divides the target's own pixels."
+    elif mode and not offer.on_same_ground:
         gains = gains_in_decibels(_shift(adapted, offer), mode)
         if np.abs(gains).max() > 0.2:
             changes = ", ".join(f"{channel} {gain:+.1f} dB" for channel, gain in zip(mode.channels, gains))

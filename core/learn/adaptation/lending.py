@@ -11,6 +11,7 @@ from ..estimator import Samples
 from .offers import Offer
 
 LOW_TRUST = 0.3  # below this, a source lends no samples to a class that has others
+HIGH_TRUST = 0.75
 _LEAST_WORTH, _MOST_WORTH = 0.3, 10  # observations that a source class counts for in the shape of a target class
 _HALF_KNOWN = 2  # observations at which a class's mean or shape is half known
 _HALF_SEEN = 0.05  # observations at which the overlap half shows a class

@@ -21,7 +21,7 @@ _HOPELESS = -5  # log odds of a source below which the target's labels cannot ve
 # Prior log odds for a source, before the target's labels are seen.
 _PLACEMENT_WEIGHT = 4  # times the log odds of the trust that the unlabelled samples give
 _NOISE_WEIGHT = 30  # against it, times its share of wrong labels: what passes the vetting agrees by construction
-_GROUND_ODDS = 3  # for labels that were read on the target itself
+_TARGET_ODDS = 3  # for samples of the target itself
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ class PreparedSource:
     vetting: Vetting
     classes: SourceClasses  # from those that seem right
     placement: Placement | None
-    same_ground: float | None
+    # Set if the samples are the target's own, labelled by their place or by a guess: how far to believe those labels.
+    label_trust: float | None
+    on_same_ground: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,13 @@ class Offer:
     trust: float
     labels: np.ndarray  # (source classes, classes of the map): the chance that the one stands for the other
     means: np.ndarray  # (source classes, classes of the map, d): the map class's mean if it does
-    calibrated: np.ndarray  # (source classes, d): where each would lie without a target label of its own
+    shift: np.ndarray  # (d,): how the calibration moves the classes on average
     worth: np.ndarray  # (source classes,): in target observations
     aliases: dict[int, int]
 
     @property
     def on_same_ground(self) -> bool:
-        return self.prepared.same_ground is not None
+        return self.prepared.on_same_ground
 
     @property
     def fits_as_it_is(self) -> bool:
@@ -67,13 +69,13 @@ def prepare_source(
     classes = SourceClasses.of(vetting.sound, space, error_directions(generators, given.means(), space))
     feedback.check()
     placement = place_classes(classes, unlabelled) if len(unlabelled) and by_signal else None
-    return PreparedSource(source.name, samples, vetting, classes, placement, source.same_ground)
+    return PreparedSource(source.name, samples, vetting, classes, placement, source.same_ground, not by_signal)
 
 
 def make_offer(prepared: PreparedSource, target: Samples, space: Space, count: int) -> Offer:
     source, vetting, numbers = prepared.classes, prepared.vetting, prepared.samples.classes
     matching = match_classes(source, target, space.scene) if len(target) else None
-    if matching and prepared.same_ground is None and matching.log_odds > _HOPELESS:
+    if matching and prepared.label_trust is None and matching.log_odds > _HOPELESS:
         vetting = _vetted_by_target(prepared, matching, target, space)
         if not np.array_equal(vetting.sound.evidence, source.samples.evidence):
             source = SourceClasses.of(vetting.sound, space, source.directions)
@@ -91,7 +93,8 @@ def make_offer(prepared: PreparedSource, target: Samples, space: Space, count: i
     aliases = dict(zip(numbers[is_alias].tolist(), labels[is_alias].argmax(1).tolist()))
     labels[is_new & ~is_alias] = np.eye(count)[numbers[is_new & ~is_alias]]
     worth = matching.worth if matching else source.samples.observations()
-    return Offer(prepared, source, vetting.doubted, trust, labels, means, calibrated, worth, aliases)
+    shift = (calibrated - source.means).mean(0)
+    return Offer(prepared, source, vetting.doubted, trust, labels, means, shift, worth, aliases)
 
 
 def _vetted_by_target(prepared: PreparedSource, matching: Matching, target: Samples, space: Space) -> Vetting:
@@ -104,8 +107,8 @@ def _vetted_by_target(prepared: PreparedSource, matching: Matching, target: Samp
 
 def _trust(prepared: PreparedSource, matching: Matching | None, label_noise: float) -> float:
     """The chance that the source says anything of the target, times how much of its classes carries over."""
-    if prepared.same_ground is not None:
-        return prepared.same_ground * (float(chance(matching.log_odds + _GROUND_ODDS)) if matching else 1)
+    if prepared.label_trust is not None:
+        return prepared.label_trust * (float(chance(matching.log_odds + _TARGET_ODDS)) if matching else 1)
     placed = prepared.placement.trust if prepared.placement else 0.5
     if matching is None:
         # The further the classes travelled, the likelier it is that some came to rest on another's ground.

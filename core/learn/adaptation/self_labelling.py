@@ -18,13 +18,12 @@ _FEW = 10  # a class that finds only so many samples gives them half their worth
 
 
 def self_labelled(
-    labelled: Samples, unlabelled: np.ndarray, scarcity: float, credit: np.ndarray, channels: np.ndarray, warily: bool
+    labelled: Samples, unlabelled: np.ndarray, scarcity: float, credit: np.ndarray, order: BrightnessOrder, warily: bool
 ) -> tuple[Samples, StudentClasses]:
     """The labelled samples followed by the unlabelled ones with their likeliest classes, and the classes' clouds.
 
-    All are whitened. `credit` is below one for a class that rests on a distrusted source alone, and `channels`
-    give a sample's log powers. Go `warily` where there is little to gain and no label to check a guess: a class
-    then takes only what is close, and may turn out to be rare or absent.
+    All are whitened. `credit` is below one for a class that rests on a distrusted source alone. Go `warily` where there
+    is little to gain and no label to check a guess: a class then takes only what is close, and may prove to be absent.
     """
     size, rows = labelled.x.shape[1], np.arange(len(unlabelled))
 
@@ -33,7 +32,7 @@ def self_labelled(
 
     samples = labelled = replace(labelled, evidence=labelled.balanced_weights(labelled.evidence) * len(credit))
     clouds, shares, reach = clouds_of(samples), np.ones((len(credit), 1)), _WARY_REACH if warily else _REACH
-    priors = np.log(credit)[:, None] + BrightnessOrder.fit(labelled, channels).scores(unlabelled.T)
+    priors = np.log(credit)[:, None] + order.scores(unlabelled.T)
     for _ in range(_ROUNDS if len(unlabelled) else 0):
         distances = clouds.distances(unlabelled)
         chances = softmax(clouds.log_densities(distances) + priors + np.log(shares))
