@@ -17,6 +17,7 @@ _MOST_SUPPORT = (
 )
 # Standard deviations of arcsin(sqrt(accuracy)): with any number of labels, with one, and of an unchecked source.
 _LEAST_SPREAD, _SPREAD_OF_ONE, _SPREAD_OF_SOURCE = 0.03, 0.5, 0.33
+_UPWARD = 1.2  # how much further the interval reaches up, where that scale is stretched by maps with no error
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,6 @@ def estimate_accuracy(
         expected += (held_out.balanced_accuracy - expected) * tested / (tested + _REHEARSAL_WORTH)
     observations = len(support) * (1 / unseen - 1) + tested / 2
     spread = np.sqrt(_LEAST_SPREAD**2 + _SPREAD_OF_ONE**2 / observations + _SPREAD_OF_SOURCE**2 * unchecked)
-    angles = np.arcsin(np.sqrt(min(expected, 1))) + _Z_90 * spread * np.array([-1, 1])
+    angles = np.arcsin(np.sqrt(min(expected, 1))) + _Z_90 * spread * np.array([-1, _UPWARD])
     low, high = np.square(np.sin(np.clip(angles, 0, np.pi / 2))).tolist()
     return AccuracyEstimate(expected, low, high)

@@ -17,6 +17,7 @@ from .vetting import Vetting, vet
 
 _SAMPLES, _LEAST_PER_CLASS = 2000, 30
 _FAR = 2  # the travel of a placement at which the trust in it is halved
+_WORTHLESS_NOISE = 0.33  # the share of wrong labels at which too many get past the vetting
 _HOPELESS = -5  # log odds of a source below which the target's labels cannot vet it
 # Prior log odds for a source, before the target's labels are seen.
 _PLACEMENT_WEIGHT = 4  # times the log odds of the trust that the unlabelled samples give
@@ -115,4 +116,8 @@ def _trust(prepared: PreparedSource, matching: Matching | None, label_noise: flo
         travel = prepared.placement.travel if prepared.placement else 0
         return placed * (1 - label_noise) / (1 + (travel / _FAR) ** 2)
     prior = _PLACEMENT_WEIGHT * np.log(placed / (1 - placed)) - _NOISE_WEIGHT * label_noise
-    return float(chance(matching.log_odds + prior)) * (1 - matching.change) * (1 - label_noise)
+    return (
+        float(chance(matching.log_odds + prior))
+        * (1 - matching.change)
+        * max(1 - (label_noise / _WORTHLESS_NOISE) ** 2, 0)
+    )

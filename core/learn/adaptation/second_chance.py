@@ -32,7 +32,7 @@ def second_chance(offer: Offer, target: Samples, space: Space, unlabelled: np.nd
     rows = np.searchsorted(own.classes, own.y)
     placed = replace(own, x=(own.x + placement.moves[rows]) @ white.T, y=rows)
     own_order = BrightnessOrder.fit(placed, channels @ np.linalg.inv(white))
-    guessed, _ = self_labelled(placed, unlabelled @ white.T, 1, np.ones(count), own_order, warily=False)
+    guessed, _ = self_labelled(placed, unlabelled @ white.T, 1, np.ones(count), own_order)
     guessed = replace(guessed[len(own) :], x=unlabelled)
     # Beyond the brightness of the target's labels, their order overrules a guess.
     order = BrightnessOrder.fit(target, channels).scores(unlabelled.T)
