@@ -28,8 +28,8 @@ def self_labelled(
 ) -> tuple[Samples, StudentClasses]:
     """The labelled samples followed by the unlabelled ones with their likeliest classes, and the classes' clouds.
 
-    All are whitened. `credit` is below one for a class that rests on a distrusted source alone. With `warily`, nothing is
-    taken in if a class seems absent: with no label to check a guess, it would take its neighbour's ground.
+    All are whitened. `credit` is below one for a class that rests on a distrusted source alone. With `warily`, nothing
+    is taken in if a class seems absent: with no label to check a guess, it would take its neighbour's ground.
     """
     size, rows = labelled.x.shape[1], np.arange(len(unlabelled))
 
