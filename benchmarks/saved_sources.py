@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import tempfile
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,21 +27,15 @@ def saved(inputs: Inputs, name: str) -> SourceModel:
         return source_models([Path(scratch, name)])[0]
 
 
-def without_examples(source: SourceModel) -> SourceModel:
-    """As if it had been saved in format 1."""
-    return replace(source, model=replace(source.model, examples=None))
-
-
 def against_the_scene(tasks: list[SuiteTask]) -> None:
     results, models = defaultdict(list), {}
     for task in (task for task in tasks if task.family[:-1] in APART):
         inputs = task.inputs()
         if task.source not in models:
             models[task.source] = saved(Inputs(task.source, inputs.source_polygons), "model.json")
-        model, target = models[task.source], (task.target, inputs.target_polygons)
-        ways = inputs, Inputs(*target, source_models=[model]), Inputs(*target, source_models=[without_examples(model)])
+        ways = inputs, Inputs(task.target, inputs.target_polygons, source_models=[models[task.source]])
         results[task.family].append([accuracy(way, task.labels("reference")) for way in ways])
-    print_header("Source", "Scene and polygons", "Its model", "Its model, with what format 1 holds")
+    print_header("Source", "Scene and polygons", "Its model")
     means = {family: np.mean(runs, axis=0) for family, runs in results.items()}
     for family, row in {**means, "mean": np.mean(list(means.values()), axis=0)}.items():
         print_row(family, *row.tolist())
