@@ -62,11 +62,11 @@ def draw_pixels(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows and columns (n, 2) of up to `quota` pixels of each class, and their polygons.
 
-    A class's polygons share its quota equally, or in proportion to their `claims`.
+    A class's polygons share its quota in proportion to their `claims`, or else to their areas.
     """
     runs = labels.runs[np.argsort(labels.runs.owners, kind="stable")]
     areas = np.bincount(runs.owners, runs.lengths).astype(np.int64)
-    claims = np.ones(len(areas)) if claims is None else claims
+    claims = areas if claims is None else claims
     shares = np.zeros_like(areas)
     for number in classes:
         members = labels.classes == number

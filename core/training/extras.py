@@ -16,7 +16,7 @@ from ..learn.confidence import probabilities
 from ..learn.curves import Observed, choose_knots, fit_curves, judged_by_radar, knot_basis, labelled, log_likelihood
 from ..model.extras import ExtraEvidence
 from ..model.model import Model
-from .drawing import draw_pixels
+from .drawing import draw_for_training
 from .sampling import read_at
 from .task import Task
 from .validation import Folds, HeldOut
@@ -87,7 +87,8 @@ class _Sampler:
         if labels is None or not (columns >= 0).any():
             nothing = np.zeros(0, int)
             return labelled(np.zeros((0, *self.knots.shape)), nothing, nothing, len(mapped)), nothing
-        pixels, polygons = draw_pixels(labels, np.flatnonzero(columns >= 0), max(_PIXELS // len(columns), 50), self.rng)
+        drawn = draw_for_training(labels, np.flatnonzero(columns >= 0), max(_PIXELS // len(columns), 50), self.rng)
+        pixels, polygons = drawn.pixels, drawn.polygons
         classes, areas = labels.classes[polygons], np.bincount(labels.classes[labels.runs.owners], labels.runs.lengths)
         counts = np.bincount(labels.classes[np.unique(polygons)], minlength=len(areas))
         weights = np.minimum(counts + areas / _LABELLED_AREA, _MOST_LABELLED)[classes] / np.bincount(classes)[classes]

@@ -50,3 +50,10 @@ def test_a_saved_model_is_the_source_of_those_that_can_use_one(run, ranking, pai
     assert len(scores) == EVERYTHING and min(scores.values()) > 0.8
     alone = ranking(**given)
     assert set(alone) == {"lssvm", "fredholm", "fred-st", "svm-st", "dtmkl-f"} and alone["lssvm"] > 0.9
+
+
+def test_specks_in_the_reference_count_by_their_area(ranking, squares, tmp_path):
+    codes = (toy.TRUTH + 1).astype("u1")
+    codes[::8, ::8] = codes[::8, ::8] % 4 + 1
+    scores = ranking(TARGET_POLYGONS=squares, REFERENCE_RASTER=label_files.write_codes(tmp_path / "specks.tif", codes))
+    assert scores["lssvm"] > 0.9

@@ -137,11 +137,11 @@ def test_colours_are_natural_and_tell_related_names_apart():
         assert min(np.linalg.norm(levels(a) - levels(b)) for a, b in combinations(names, 2)) > 25
 
 
-def test_draws_are_even_over_classes_and_polygons():
+def test_draws_are_even_over_classes_and_follow_the_claims():
     result, labels = painted(
         [box(0, 0, 20, 50), box(21, 0, 29, 10), box(30, 0, 32, 5), box(35, 0, 40, 50)], [1, 1, 1, 2]
     )
-    pixels, polygons = draw_pixels(labels, np.arange(2), 100, np.random.default_rng(0))
+    pixels, polygons = draw_pixels(labels, np.arange(2), 100, np.random.default_rng(0), np.ones(4))
     assert np.bincount(polygons).tolist() == pytest.approx([45, 45, 10, 100], abs=1)
     assert len(np.unique(pixels, axis=0)) == 200
     assert np.array_equal(result[tuple(pixels.T)], labels.classes[polygons] + 1)
