@@ -92,13 +92,13 @@ def train(
     )
     model, held_out = add_extras(model, held_out, task, folds, threads, feedback.part(1, 1))
     unchecked = 0 if len(data.target) else 1 - estimator.trust_ * method.adapts
-    accuracy = estimate_accuracy(
-        float(np.mean(rehearsed.argmax(1) == rehearsal.y)), estimator.support(), unchecked, held_out
-    )
+    chances, right = model.probabilities(anywhere.T, None, feedback), np.mean(rehearsed.argmax(1) == rehearsal.y)
+    if not method.adapts:  # its rehearsal is too easy, and its own doubt about the scene makes up for that
+        right = (right + chances.max(0).mean()) / 2
+    accuracy = estimate_accuracy(float(right), estimator.support(), unchecked, held_out)
     findings, prior = estimator.describe(task.names), _ground_prior(task, data, estimator)
     unknown = float(model.unlike_every_class(anywhere.T.astype(np.float32)).mean())
-    winners = estimator.decision_function(anywhere).argmax(1)
-    explanation = explain(task, data, estimator, findings, held_out, accuracy, winners, unknown, prior)
+    explanation = explain(task, data, estimator, findings, held_out, accuracy, chances.argmax(0), unknown, prior)
     explanation.log(feedback)
     feedback.advance(1)
     return TrainingResult(model, task, data, settings, folds, held_out, findings, accuracy, prior, explanation)

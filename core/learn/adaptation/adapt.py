@@ -18,6 +18,7 @@ from .self_labelling import self_labelled
 from .space import Space
 
 _LEAST_CREDIT = 0.1
+_PER_DIMENSION = 2
 _PLENTY = 20  # observations per class at which the target needs only half the help
 
 
@@ -74,7 +75,9 @@ def adapt(
     labelled = Samples.joined([target, *loan.samples])
     kept = labelled.classes
     observations = observations[kept]
-    reliance = max(loan.reliance, float(np.mean(observations == 0)))
+    # The target's own covariance takes over once it has a few repeated observations for each dimension.
+    need = 1 / (1 + np.maximum(observations - 1, 0).sum() / (_PER_DIMENSION * len(within)))
+    reliance = max(loan.reliance * need, float(np.mean(observations == 0)))
     white = whitener(reliance * loan.within + (1 - reliance) * within)
     labelled, unlabelled = (
         replace(labelled, x=labelled.x @ white.T, y=np.searchsorted(kept, labelled.y)),
