@@ -75,7 +75,7 @@ def _class_weights(offers: Sequence[Offer], has_target_labels: bool) -> list[np.
             weights[index] *= share
     for index, offer in enumerate(offers):
         if offer.on_same_ground:  # the first source speaks once: through the ground that it covers, if that holds
-            weights[index] *= counts[index] / (counts[index] + _HALF_SEEN)
+            weights[index] *= (offer.trust >= LOW_TRUST) * counts[index] / (counts[index] + _HALF_SEEN)
             weights[0][np.isin(offers[0].source.samples.classes, offer.source.samples.classes)] *= 1 - weights[index]
     return [weight + 1e-9 for weight in weights]
 

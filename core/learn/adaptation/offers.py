@@ -16,7 +16,6 @@ from .space import Space
 from .vetting import Vetting, vet
 
 _SAMPLES, _LEAST_PER_CLASS = 2000, 30
-_FAR = 2  # the travel of a placement at which the trust in it is halved
 _WORTHLESS_NOISE = 0.33  # the share of wrong labels at which too many get past the vetting
 _HOPELESS = -5  # log odds of a source below which the target's labels cannot vet it
 # Prior log odds for a source, before the target's labels are seen.
@@ -112,9 +111,7 @@ def _trust(prepared: PreparedSource, matching: Matching | None, label_noise: flo
         return prepared.label_trust * (float(chance(matching.log_odds + _TARGET_ODDS)) if matching else 1)
     placed = prepared.placement.trust if prepared.placement else 0.5
     if matching is None:
-        # The further the classes travelled, the likelier it is that some came to rest on another's ground.
-        travel = prepared.placement.travel if prepared.placement else 0
-        return placed * (1 - label_noise) / (1 + (travel / _FAR) ** 2)
+        return placed * (1 - label_noise) * (prepared.placement.safety if prepared.placement else 1)
     prior = _PLACEMENT_WEIGHT * np.log(placed / (1 - placed)) - _NOISE_WEIGHT * label_noise
     return (
         float(chance(matching.log_odds + prior))

@@ -23,13 +23,15 @@ _TEMPER = 6  # the mixture is only roughly true, so its evidence is divided by t
 _FLATTENING = 0.75  # a sample weighs as its crowding to the power of minus this
 # The log evidence per observation that a move must gain. Land covers that nobody labelled always offer a little.
 _PROOF = 0.8
+_FAR = 2  # a common move that halves the trust, in units of how far the classes lie from their centre
+_LOOSE = 0.25  # the change from which the classes no longer keep their formation
 
 
 @dataclass(frozen=True)
 class Placement:
     moves: np.ndarray  # (k, d), from the source to the target: zeros if the source fits as it is
     trust: float  # how much of the classes carried over, times how well the plausible fits agree
-    travel: float  # how far the classes moved together, in units of how far they lie from their centre
+    safety: float  # a further factor on the trust, if no target label can check the placement
 
 
 def place_classes(source: SourceClasses, unlabelled: np.ndarray) -> Placement:
@@ -70,7 +72,10 @@ def place_classes(source: SourceClasses, unlabelled: np.ndarray) -> Placement:
     moves *= evidence.max() - evidence[0] > _PROOF * weights.sum()
     white = whitener(source.within)
     travel = np.linalg.norm(white @ moves.mean(0)) / (np.trace(scatter(source.means @ white.T)) + 1e-9) ** 0.5
-    return Placement(moves, float(agreement * (1 - plausibility @ changes)), float(travel))
+    change = plausibility @ changes
+    # The further the classes went, the likelier it is that some rest on another's ground, unless they kept formation.
+    risk = min(travel / _FAR, 1.5) * min(change / _LOOSE, 1)
+    return Placement(moves, float(agreement * (1 - change)), float(1 / (1 + risk**2)))
 
 
 def _hypotheses() -> np.ndarray:
