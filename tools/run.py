@@ -34,7 +34,7 @@ TO_TEST = {
 TO_TEST_PACKAGE = {**TO_TEST, "pyogrio": "pyogrio"}  # the Python package reads polygon files with it
 CONDA_NAMES = {"matplotlib": "matplotlib-base", "dask": "dask-core"}
 # What QGIS for macOS ships up to at least 3.40.
-OLDEST = "python=3.9", "numpy=1.20", "gdal=3.3"
+OLDEST = "python=3.9", "numpy=1.20", "gdal=3.3", "dask-core<2023"  # a later Dask refuses that numpy
 NEED_MORE_THAN_CORE = "tests/algorithms", "tests/panel", "tests/test_packaging.py"
 CHECKERS = "ruff==0.14.*", "mypy==1.18.*", "bandit", "markdown", "numpy==2.2.*"
 
