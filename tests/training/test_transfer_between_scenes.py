@@ -82,7 +82,7 @@ def test_a_replanted_scene_does_no_harm(scene, mapped, caplog, count):
 def test_a_source_in_another_crs_and_pixel_size_covers_half(scene, mapped, tmp_path):
     with rasterio.open(scene("old", LAYOUT[:, :6])) as old:
         crs, size = old.crs, (old.width * 3 // 4, old.height * 3 // 4)
-        other = rasterio.CRS.from_epsg(3857)
+        other = "EPSG:3857"
         grid, width, height = rasterio.warp.calculate_default_transform(
             crs, other, old.width, old.height, *old.bounds, dst_width=size[0], dst_height=size[1]
         )
