@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import subprocess
 import time
 from dataclasses import replace
@@ -53,12 +52,16 @@ class Stopwatch:
     def __init__(self, qgis: QgisProcess, repeats: int) -> None:
         self._qgis, self._repeats = qgis, repeats
         qgis.environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run would compile what it imports
-        self.idle = cost([qgis.program, "--json", "help", "polsar:classify"], qgis.environment, 5)
-        print(f"Start-up: {self.idle.seconds:.2f} s and {self.idle.megabytes:.0f} MB, on {os.cpu_count()} cores")
+        cost([qgis.program, "--json", "help", "polsar:classify"], qgis.environment)
 
     def __call__(self, algorithm: str, **parameters: object) -> Cost:
-        whole = cost(self._qgis.command(f"polsar:{algorithm}", **parameters), self._qgis.environment, self._repeats)
-        return Cost(*np.subtract(whole, self.idle))
+        """Start-up is timed beside each run, because a shared machine's speed drifts."""
+        job, idle = (
+            self._qgis.command(f"polsar:{algorithm}", **parameters),
+            [self._qgis.program, "--json", "help", "polsar:classify"],
+        )
+        runs = [[cost(command, self._qgis.environment) for command in (job, idle)] for _ in range(self._repeats)]
+        return Cost(*np.subtract(*np.median(runs, axis=0)))
 
 
 def simulated(size: int, index: int = 0, single_look: bool = False) -> dict[str, Path]:

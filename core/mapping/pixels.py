@@ -91,6 +91,8 @@ class PixelProbabilities:
         model, features = self._model, self._model.features
         reach = sum(model.strides(smoothing, features.step))
         outer = self._nodes.grown(reach).snapped(PERIOD if features.step > 1 else 1)
+        rows, columns = (np.arange(*ends) * self._spacing + features.cell // 2 for ends in (outer[::2], outer[1::2]))
+        factors = prior(rows, columns) if prior else None  # first, so that two scenes are not in memory at once
         values, valid, pixels = features.read_nodes(scene, outer, wanted)
         if isinstance(features, EdgeAwareSignatures) and features.detail:
             tolerances = features.detail.copy_tolerance * features.size * features.noise**2
@@ -98,8 +100,7 @@ class PixelProbabilities:
             chances = scored_sparsely(score, values, valid, tolerances)
         else:
             chances = model.probabilities(values, outer, self._feedback)
-        rows, columns = (np.arange(*ends) * self._spacing + features.cell // 2 for ends in (outer[::2], outer[1::2]))
-        if prior and (factors := prior(rows, columns)) is not None:
+        if factors is not None:
             chances = _weighed(chances, factors)
         chances = model.smoothed(chances, values, valid, smoothing, features.step)
         self._chances = np.ascontiguousarray(chances[(..., *self._nodes.within(outer.grown(-reach)))])

@@ -53,7 +53,7 @@ class GroundPrior:
 
     def at(self, pixels: np.ndarray) -> np.ndarray:
         """As (classes, n), for target pixels (n, 2)."""
-        unchanged = np.einsum("sc,sn->cn", self.kept, self.overlap.source_map.chances_at(pixels))
+        unchanged = np.einsum("sc,sn->cn", self.kept.astype(np.float32), self.overlap.source_map.chances_at(pixels))
         return unchanged + (1 - unchanged.sum(0)) / len(unchanged)
 
 
