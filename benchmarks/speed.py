@@ -9,7 +9,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-from osgeo import gdal
 
 from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.io.rasters.geotiff import GeoTiffWriter
@@ -77,11 +76,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         qgis, output = QgisProcess(folder), folder / "map.tif"
-        timed = Stopwatch(qgis, repeats=5)
+        timed = Stopwatch(qgis, repeats=3)
         write_features(raster, folder / "features.tif")
         os.sync()
         peer = folder / "features.tif", inputs["TARGET_POLYGONS"], folder
-        forest = orfeo_seconds("rf", *peer, 3)
+        forest = orfeo_seconds("rf", *peer, 1)
 
         def row(name: str, seconds: float, megabytes: object = "", scenes: int = 1) -> None:
             speeds = f"{scenes * SIZE**2 / 1e6 / seconds:.2f}", scenes * forest / seconds
@@ -107,8 +106,10 @@ def main() -> None:
             huge, timed = repeated(raster, 2, 5), Stopwatch(qgis, repeats=1)
             os.sync()
             row("`classify`, lssvm, 160 Mpx", *timed("classify", INPUT=huge, MODEL=model, OUTPUT=output), 10)
-            gdal.Translate(str(folder / "earlier.vrt"), str(huge))
-            job = {"TARGET_RASTER": huge, "SOURCE_RASTER": folder / "earlier.vrt", "OUTPUT": folder / "later.tif"}
+            earlier = huge.with_stem("earlier")
+            if not earlier.exists():
+                os.link(huge, earlier)
+            job = {"TARGET_RASTER": huge, "SOURCE_RASTER": earlier, "OUTPUT": folder / "later.tif"}
             spent = timed("transferclassify", **job, SOURCE_LABELS=output, TARGET_EXTRA=output)
             row("`transferclassify`, 160 Mpx, with full overlap, a label raster and an extra raster", *spent, 10)
 

@@ -94,7 +94,8 @@ class Mapper:
         per_pixel = (features.size + count) / (features.cell * features.step) ** 2 + count * self.with_scores * 0.7
         if features.step > 1:  # such features also keep the pixels
             per_pixel += features.size / 2
-        pixels = min(_TILE_VALUES / per_pixel, prod(window.shape) / thread_count(threads), _LARGEST_TILE)
+        largest = _LARGEST_TILE * (0.6 if self.prior else 1)  # a prior maps the source too
+        pixels = min(_TILE_VALUES / per_pixel, prod(window.shape) / thread_count(threads), largest)
         blocks = max(round(pixels / BLOCK**2), 1)
         return isqrt(blocks) * BLOCK, blocks // isqrt(blocks) * BLOCK
 
