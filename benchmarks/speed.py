@@ -36,7 +36,7 @@ def write_features(raster: Path, path: Path) -> None:
             writer.write(tile, np.concatenate([features.signatures(means), log_spans(means, scene.mode)]))
 
 
-def orfeo_seconds(classifier: str, features: Path, polygons: Path, folder: Path, repeats: int) -> float:
+def orfeo_seconds(classifier: str, features: Path, polygons: Path, folder: Path) -> float:
     # It is the system's program, and must not load the libraries or data of a conda environment.
     environment = {"PATH": os.defpath, "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": str(os.cpu_count())}
     model, output = folder / f"{classifier}.txt", folder / "orfeo.tif"
@@ -53,9 +53,7 @@ def orfeo_seconds(classifier: str, features: Path, polygons: Path, folder: Path,
         model,
     )
     cost(["otbcli_TrainImagesClassifier", *training], environment)
-    return cost(
-        ["otbcli_ImageClassifier", "-in", features, "-model", model, "-out", output], environment, repeats
-    ).seconds
+    return cost(["otbcli_ImageClassifier", "-in", features, "-model", model, "-out", output], environment).seconds
 
 
 def reading_seconds(raster: Path) -> float:
@@ -80,7 +78,7 @@ def main() -> None:
         write_features(raster, folder / "features.tif")
         os.sync()
         peer = folder / "features.tif", inputs["TARGET_POLYGONS"], folder
-        forest = orfeo_seconds("rf", *peer, 1)
+        forest = orfeo_seconds("rf", *peer)
 
         def row(name: str, seconds: float, megabytes: object = "", scenes: int = 1) -> None:
             speeds = f"{scenes * SIZE**2 / 1e6 / seconds:.2f}", scenes * forest / seconds
@@ -89,7 +87,7 @@ def main() -> None:
         print_header("", "Seconds", "Mpx/s", "Times the forest's speed", "MB above idle")
         row("Orfeo ToolBox random forest", forest)
         if options.libsvm:
-            row("Orfeo ToolBox libsvm", orfeo_seconds("libsvm", *peer, 1))
+            row("Orfeo ToolBox libsvm", orfeo_seconds("libsvm", *peer))
         row("Reading the T3 file", reading_seconds(raster))
         for method in METHODS:
             timed("train", **inputs, METHOD=method, MODEL=folder / f"{method}.json")

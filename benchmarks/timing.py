@@ -52,15 +52,13 @@ class Stopwatch:
     def __init__(self, qgis: QgisProcess, repeats: int) -> None:
         self._qgis, self._repeats = qgis, repeats
         qgis.environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run would compile what it imports
-        cost([qgis.program, "--json", "help", "polsar:classify"], qgis.environment)
+        self._idle = [qgis.program, "--json", "help", "polsar:classify"]
+        cost(self._idle, qgis.environment)  # the first start compiles the plugin
 
     def __call__(self, algorithm: str, **parameters: object) -> Cost:
         """Start-up is timed beside each run, because a shared machine's speed drifts."""
-        job, idle = (
-            self._qgis.command(f"polsar:{algorithm}", **parameters),
-            [self._qgis.program, "--json", "help", "polsar:classify"],
-        )
-        runs = [[cost(command, self._qgis.environment) for command in (job, idle)] for _ in range(self._repeats)]
+        job = self._qgis.command(f"polsar:{algorithm}", **parameters)
+        runs = [[cost(command, self._qgis.environment) for command in (job, self._idle)] for _ in range(self._repeats)]
         return Cost(*np.subtract(*np.median(runs, axis=0)))
 
 

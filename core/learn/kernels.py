@@ -25,6 +25,11 @@ def distance_blocks(blocks: np.ndarray, z: np.ndarray, scale: float, offset: flo
     return matmul_blocks(scale * terms, extended)
 
 
+def group_sums(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each group, numbered from 0, the sum of its rows of `values`."""
+    return np.column_stack([np.bincount(groups, column) for column in values.T])
+
+
 def k_means(x: np.ndarray, count: int, rng: np.random.Generator, passes: int = 10) -> tuple[np.ndarray, np.ndarray]:
     """At most `count` centres of the rows x, and the share of the rows that each stands for."""
     if len(x) <= count:
@@ -33,8 +38,7 @@ def k_means(x: np.ndarray, count: int, rng: np.random.Generator, passes: int = 1
     for _ in range(passes):
         nearest = squared_distances(x, centres).argmin(1)
         sizes = np.bincount(nearest)
-        sums = np.stack([np.bincount(nearest, column) for column in x.T], axis=1)
-        centres = sums[sizes > 0] / sizes[sizes > 0, None]
+        centres = group_sums(x, nearest)[sizes > 0] / sizes[sizes > 0, None]
     return centres, sizes[sizes > 0] / len(x)
 
 

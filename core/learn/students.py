@@ -15,7 +15,7 @@ from .predictor import Predictor
 TAIL = 5  # degrees of freedom
 
 
-def log_tail(distances: np.ndarray | float, size: int, tail: float = TAIL) -> np.ndarray:
+def log_tail(distances: np.ndarray, size: int, tail: float = TAIL) -> np.ndarray:
     """The log density at squared Mahalanobis distances in `size` dimensions, up to its normalisation."""
     return np.log(distances + tail) * (-(tail + size) / 2)
 

@@ -12,9 +12,7 @@ _Z_90 = 1.645
 _NEW_LOOK_ERRORS = 0.2  # how much is mapped wrongly of ground with a look that no label shows
 _MISPLACED = 0.45  # how much is mapped wrongly with no target label and no trust in the source
 _REHEARSAL_WORTH = 20  # held-out polygons
-_MOST_SUPPORT = (
-    3  # observations of a class that count; beyond them, only held-out polygons can show that a map is right
-)
+_MOST_SUPPORT = 3  # observations of a class that count; beyond them, only held-out polygons vouch for a map
 # Standard deviations of arcsin(sqrt(accuracy)): with any number of labels, with one, and of an unchecked source.
 _LEAST_SPREAD, _SPREAD_OF_ONE, _SPREAD_OF_SOURCE = 0.03, 0.5, 0.33
 _UPWARD = 1.2  # how much further the interval reaches up, where that scale is stretched by maps with no error

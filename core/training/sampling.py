@@ -101,7 +101,7 @@ def read_at(
 def read_near(
     scene: Scene, features: Features, pixels: np.ndarray, threads: int | None, feedback: Feedback
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Like `read_at`, but of the node that each pixel belongs to, which is twice as fast."""
+    """Like `read_at`, but of the node that each pixel belongs to, which is less work."""
     spacing = features.cell * features.step
 
     def read(nodes: Window, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

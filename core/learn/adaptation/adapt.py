@@ -18,7 +18,7 @@ from .self_labelling import self_labelled
 from .space import Space
 
 _LEAST_CREDIT = 0.1
-_PER_DIMENSION = 2
+_PER_DIMENSION = 2  # repeated target observations at which the source's covariance counts half
 _PLENTY = 20  # observations per class at which the target needs only half the help
 
 

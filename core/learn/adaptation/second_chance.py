@@ -26,10 +26,10 @@ _WORTH = 3  # observations that a class's guessed samples are worth at most; hal
 def second_chance(offer: Offer, target: Samples, space: Space, unlabelled: np.ndarray, channels: np.ndarray) -> Offer:
     """The offer itself, unless it is distrusted and the target's labels confirm its guesses for every class."""
     source, placement = offer.prepared.classes, offer.prepared.placement
-    own, white, count = source.samples, whitener(source.within), len(source.means)
+    own, count = source.samples, len(source.means)
     if offer.trust >= LOW_TRUST or not placement or offer.fits_as_it_is or not np.isin(own.y, target.y).all():
         return offer
-    rows = np.searchsorted(own.classes, own.y)
+    rows, white = np.searchsorted(own.classes, own.y), whitener(source.within)
     placed = replace(own, x=(own.x + placement.moves[rows]) @ white.T, y=rows)
     own_order = BrightnessOrder.fit(placed, channels @ np.linalg.inv(white))
     guessed, _ = self_labelled(placed, unlabelled @ white.T, 1, np.ones(count), own_order)

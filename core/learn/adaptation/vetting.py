@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..estimator import Samples
-from ..kernels import evenly_by_weight, squared_distances
+from ..kernels import evenly_by_weight, group_sums, squared_distances
 from ..students import log_tail, robust_weights, whitener
 from .space import GUESS_WORTH, Space
 
@@ -62,7 +62,7 @@ def _parts(samples: Samples) -> np.ndarray:
 def _part_means(samples: Samples, parts: np.ndarray) -> Samples:
     """Each part as one sample, which keeps its class and its group."""
     firsts, evidence = np.unique(parts, return_index=True)[1], np.bincount(parts, samples.evidence)
-    means = _sums(samples.evidence[:, None] * samples.x, parts) / evidence[:, None]
+    means = group_sums(samples.evidence[:, None] * samples.x, parts) / evidence[:, None]
     return Samples(means, samples.y[firsts], samples.groups[firsts], evidence)
 
 
@@ -73,19 +73,21 @@ def _soundness(parts: Samples, judged: int, guess: np.ndarray) -> tuple[np.ndarr
     if count < 2:
         return np.ones(judged), 0.0
     groups = np.unique(parts.groups, return_inverse=True)[1]
-    group_means = (_sums(evidence * parts.x, groups) / _sums(evidence, groups))[groups]
-    choices = (evidence / np.maximum(_sums(evidence, groups), 1)[groups])[:judged, 0]  # a polygon is labelled once
+    group_evidence = group_sums(evidence, groups)[groups]
+    group_means = group_sums(evidence * parts.x, groups)[groups] / group_evidence
+    choices = (evidence / np.maximum(group_evidence, 1))[:judged, 0]  # a polygon is labelled once
     voters = np.unique(evenly_by_weight(parts.balanced_weights(parts.evidence), _VOTERS))
     is_other = (groups[:, None] != groups[voters]).astype(float)
     truth, noise, within = labelled.astype(float), 0.2, guess
     for _ in range(_PASSES):
         weights = truth * evidence + 1e-12
         means = weights.T @ parts.x / weights.sum(0)[:, None]
-        left_out = np.maximum(_sums(weights, groups)[groups] - _OWN_VOICE, 0)
+        left_out = np.maximum(group_sums(weights, groups)[groups] - _OWN_VOICE, 0)
         others = weights.sum(0) - left_out
         # Without its own group, a class's mean lies this many times the group's offset further from the group.
         push, inflation = left_out / others, 1 + 1 / others
-        x, centres, own = (points @ whitener(within).T for points in (parts.x, means, group_means))
+        white = whitener(within)
+        x, centres, own = (points @ white.T for points in (parts.x, means, group_means))
         distances = (1 + push) * (squared_distances(x, centres) + push * squared_distances(own, centres))
         distances = np.abs(distances - push * np.square(x - own).sum(1, keepdims=True)) / inflation
 
@@ -102,7 +104,3 @@ def _soundness(parts: Samples, judged: int, guess: np.ndarray) -> tuple[np.ndarr
         pulls = evidence * (robust_weights(distances, size) / inflation)[likeliest][:, None]
         within = (GUESS_WORTH * guess + (pulls * gaps).T @ gaps) / (GUESS_WORTH + evidence.sum())
     return truth[labelled][:judged], float(noise)
-
-
-def _sums(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.bincount(groups, column) for column in values.T])
