@@ -21,8 +21,8 @@ _FIELDS = {
 NAMES = list(_FIELDS)
 TRUTH = np.arange(6).reshape(2, 3).repeat(SIDE, 0).repeat(SIDE, 1)
 
-# The name of each saved model, with its method and the mode of its scene.
-MODELS = {
+# The name of each saved model, with its method and its kind of scene.
+_SINCE_FORMAT_1 = {
     "lssvm-quad": ("lssvm", "quad"),
     "lssvm-dual": ("lssvm", "dual"),
     "lssvm-intensity": ("lssvm", "intensity"),
@@ -31,10 +31,25 @@ MODELS = {
     "quadratic-quad": ("quadratic", "quad"),
     "wishart-quad": ("wishart", "quad"),
 }
+_SINCE_FORMAT_2 = {
+    f"{method}-{kind}": (method, kind)
+    for method, kinds in {
+        "lssvm": ("single-look", "one-channel", "dated", "angle", "extra"),
+        "fredholm": ("quad", "dated"),
+        "quadratic": ("single-look", "intensity"),
+        "wishart": ("dual", "dated"),
+    }.items()
+    for kind in kinds
+}
+MODELS = {1: _SINCE_FORMAT_1, 2: _SINCE_FORMAT_1 | _SINCE_FORMAT_2}  # by format
 
 
 def c3(seed, truth=TRUTH):
-    """Four looks. RandomState gives the same numbers in every version of numpy."""
+    return files.covariance(_four_looks(seed, truth)).mean(0).astype(np.complex64)
+
+
+def _four_looks(seed, truth):
+    """RandomState gives the same numbers in every version of numpy."""
     rng, fields = np.random.RandomState(seed), np.array(list(_FIELDS.values()))[truth]
     looks = rng.standard_normal((4, *truth.shape, 3, 2)) @ [1, 1j] / 2**0.5
     for channel in (0, 1):
@@ -42,7 +57,7 @@ def c3(seed, truth=TRUTH):
         looks[..., channel] = rho * looks[..., 2] + np.sqrt(1 - abs(rho) ** 2) * looks[..., channel]
     deviation = fields[..., 5:].real
     texture = np.exp(deviation * rng.standard_normal((*truth.shape, 1)) - deviation**2 / 2)
-    return files.covariance(looks * np.sqrt(fields[..., :3].real * texture)).mean(0).astype(np.complex64)
+    return looks * np.sqrt(fields[..., :3].real * texture)
 
 
 def bands(mode, seed):
@@ -52,8 +67,21 @@ def bands(mode, seed):
         return _dual(c3(seed))
     if mode == "intensity":
         return files.renamed(files.powers(c3(seed)), "Sigma0_{}")
+    if mode == "single-look":
+        return files.three_channels(_four_looks(seed, TRUTH)[0].astype(np.complex64))
+    if mode in ("one-channel", "extra"):
+        return {"Sigma0_VV": files.powers(c3(seed))["VV"] * np.float32(2) ** (TRUTH // (1 + (mode == "extra")))}
+    if mode == "angle":
+        angles = np.linspace(25, 40, TRUTH.shape[1], dtype=np.float32) + 5 * seed + 0 * TRUTH
+        return {name: values * 10 ** (-0.03 * angles) for name, values in _dual(c3(seed)).items()} | {"angle": angles}
+    suffixes = ("20240503", "20240714") if mode == "dated" else ("date0", "date1")
     dates = c3(seed, TRUTH % 3), c3(seed + 100, TRUTH // 3 * 3)  # neither date tells all the fields apart
-    return {f"{name}_date{n}": values for n, date in enumerate(dates) for name, values in _dual(date).items()}
+    return {f"{name}_{end}": values for end, date in zip(suffixes, dates) for name, values in _dual(date).items()}
+
+
+def extra(mode):
+    """A height that tells apart the fields that are equally bright."""
+    return np.float32(100 * (TRUTH % 2) + np.arange(len(TRUTH))[:, None] % 7) if mode == "extra" else None
 
 
 def polygons():

@@ -7,31 +7,44 @@ from qgis.core import QgsApplication, QgsProcessingParameterDefinition
 
 import polsar_transfer as polsar
 
-HINTS = "LAYOUT:enum CHANNELS:string UNITS:enum"
+HINTS = "LAYOUT:enum CHANNELS:string UNITS:enum SCALE:string"
 TRAINING = (
     "TARGET_RASTER:raster TARGET_POLYGONS:source TARGET_FIELD:field SOURCE_RASTER:raster SOURCE_POLYGONS:source "
     "SOURCE_FIELD:field METHOD:enum WINDOW:number CLASSES:enum LABELS:enum SEED:number "
+    "TARGET_LABELS:raster SOURCE_LABELS:raster SOURCE_MODELS:multilayer CLASS_MAP:matrix LEGEND:raster "
+    "TARGET_EXTRA:multilayer SOURCE_EXTRA:multilayer "
     + " ".join(side + hint for side in ("TARGET_", "SOURCE_") for hint in HINTS.split())
 )
 MAPPING = (
     "EXTENT:extent MASK:source SMOOTHING:number MIN_CONFIDENCE:number OUTPUT:rasterDestination "
     "CONFIDENCE:rasterDestination"
 )
-FIGURES = "SOURCE_TRUST HELD_OUT_ACCURACY FORECAST_ERROR LABELS_FOUND THRESHOLDS"
+FIGURES = "SOURCE_TRUST ACCURACY ACCURACY_LOW ACCURACY_HIGH HELD_OUT_ACCURACY FORECAST_ERROR LABELS_FOUND THRESHOLDS"
 # For each algorithm: its parameters with their types, and the outputs that are not also parameters.
 ALGORITHMS = {
-    "transferclassify": (f"{TRAINING} {MAPPING} MODEL:fileDestination REPORT:fileDestination", FIGURES),
+    "transferclassify": (
+        f"{TRAINING} {MAPPING} MODEL:fileDestination REPORT:fileDestination CHANGES:rasterDestination",
+        FIGURES,
+    ),
     "train": (f"{TRAINING} MODEL:fileDestination REPORT:fileDestination", FIGURES),
-    "classify": (f"INPUT:raster MODEL:file {HINTS} {MAPPING} SCORES:rasterDestination", "DRIFT"),
+    "classify": (f"INPUT:raster MODEL:file EXTRA:multilayer {HINTS} {MAPPING} SCORES:rasterDestination", "DRIFT"),
     "assess": (
         "INPUT:raster REFERENCE:source FIELD:field SAMPLING:enum MATRIX:fileDestination CLASS_TABLE:fileDestination "
-        "REPORT:fileDestination",
+        "REPORT:fileDestination REFERENCE_RASTER:raster ERRORS:rasterDestination",
         "OVERALL_ACCURACY BALANCED_ACCURACY KAPPA COVERAGE ADJUSTED_ACCURACY",
     ),
-    "compare": (f"{TRAINING} REFERENCE:source FIELD:field TABLE:fileDestination REPORT:fileDestination", "BEST_METHOD"),
-    "suggest": (f"INPUT:raster MODEL:file COUNT:number EXTENT:extent MASK:source SEED:number {HINTS} OUTPUT:sink", ""),
+    "compare": (
+        f"{TRAINING} REFERENCE:source FIELD:field REFERENCE_RASTER:raster TABLE:fileDestination REPORT:fileDestination",
+        "BEST_METHOD",
+    ),
+    "suggest": (
+        f"INPUT:raster MODEL:file COUNT:number EXTENT:extent MASK:source SEED:number EXTRA:multilayer {HINTS} OUTPUT:sink",
+        "",
+    ),
     "import": (f"INPUT:file ROW_LOOKS:number COLUMN_LOOKS:number {HINTS} OUTPUT:rasterDestination", ""),
     "paulirgb": (f"INPUT:raster {HINTS} OUTPUT:rasterDestination", ""),
+    "stack": (f"INPUTS:multilayer EXTENT:extent {HINTS} OUTPUT:rasterDestination", ""),
+    "decompose": (f"INPUT:raster DECOMPOSITION:enum WINDOW:number {HINTS} OUTPUT:rasterDestination", ""),
     "demodata": (
         "SEED:number SIZE:number SOURCE_RASTER:rasterDestination SOURCE_POLYGONS:sink TARGET_RASTER:rasterDestination "
         "TARGET_POLYGONS:sink REFERENCE:sink",
@@ -44,17 +57,21 @@ CHOICES = {
     "LABELS": "optimised printed plain target",
     "SAMPLING": "purposive random stratified",
     "LAYOUT": "auto T3 C3 T4 C4 C2 T2 S2 intensity",
+    "DECOMPOSITION": "h-a-alpha freeman",
     "UNITS": "auto power amplitude db",
 }
 # For each Python name: its positional arguments in order, and its keywords.
 PYTHON = {
     "train": (
         "target target_polygons source source_polygons",
-        "target_field source_field target_hints source_hints report threads",
+        "target_field source_field target_hints source_hints report threads target_labels source_labels "
+        "source_models class_map legend target_extra source_extra output confidence changes",
     ),
-    "classify": ("scene model output", "confidence scores mask hints threads"),
-    "classify_array": ("scene model", "mask hints threads"),
+    "classify": ("scene model output", "confidence scores mask extra hints threads"),
+    "classify_array": ("scene model", "mask extra hints threads"),
     "classify_dask": ("bands names model", "hints smoothing min_confidence"),
+    "assess": ("class_raster reference", "field reference_raster sampling matrix class_table report errors"),
+    "stack": ("inputs output", "extent hints threads"),
     "save_model": ("model path", ""),
     "load_model": ("path", ""),
     **dict.fromkeys(("TransferLSSVM", "TFMKL", "AdaptedTFMKL", "FredST"), ("", "seed")),
@@ -87,6 +104,17 @@ def test_a_python_name_keeps_its_arguments(name):
         fit = list(inspect.signature(estimator.fit).parameters)
         assert fit[1:4] == ["x", "y", "source"] and {"groups", "unlabelled", "classes"} <= set(fit)
         assert callable(estimator.predict) and callable(estimator.decision_function)
+
+
+def test_results_keep_their_attributes(pair, tmp_path):
+    model = polsar.train(pair.target, pair.inputs["TARGET_POLYGONS"], output=tmp_path / "map.tif")
+    assert model.trust == 0 and [(entry.code, entry.name) for entry in model.classes[:2]] == [
+        (1, "crop"),
+        (2, "forest"),
+    ]
+    found = polsar.assess(tmp_path / "map.tif", pair.reference)
+    assert len(found.names) == len(found.hectares) == len(found.confusion.counts) == 4
+    assert all(getattr(found.confusion, name) > 0.9 for name in ("overall", "balanced", "kappa", "coverage"))
 
 
 def test_bad_input_is_still_a_value_error():
