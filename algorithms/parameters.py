@@ -26,7 +26,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QCoreApplication
 
-from ..core.io.products import LAYOUTS, UNITS
+from ..core.io.bands.hints import LAYOUTS, UNITS
 from ..core.learn.quadratic import LABELS
 from ..core.mapping.options import MAX_SMOOTHING
 from ..core.model.methods import MAX_WINDOW, METHODS

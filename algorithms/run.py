@@ -16,15 +16,15 @@ from qgis.core import (
 )
 
 from ..core.errors import InputError
-from ..core.io.extras import open_extra, with_extras
 from ..core.io.labels.label_raster import LabelRaster
 from ..core.io.labels.labelled import LabelLayer
 from ..core.io.labels.polygons import Polygons
 from ..core.io.labels.renaming import Renaming, typed_cells
-from ..core.io.products import open_scene
-from ..core.io.scene import Scene
 from ..core.mapping.options import MapOptions
 from ..core.model.methods import Settings
+from ..core.scene.extras import open_extra, with_extras
+from ..core.scene.opening import open_scene
+from ..core.scene.scene import Scene
 from ..core.training.task import Inputs, source_models
 from .destinations import Destinations
 from .layers import PolygonLayer, RasterLayer, is_given, items_of, plain, typed_value

@@ -15,10 +15,10 @@ from qgis.core import (
 )
 
 from ..core.feedback import Feedback
-from ..core.io.products import open_scene
-from ..core.io.scene import Scene
 from ..core.prepare.stack import stack_products
 from ..core.prepare.stack_grid import Extent
+from ..core.scene.opening import open_scene
+from ..core.scene.scene import Scene
 from . import parameters
 from .base import PolsarAlgorithm
 from .layers import RasterLayer, is_given

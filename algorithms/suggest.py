@@ -7,8 +7,8 @@ from typing import Any
 from qgis.core import QgsProcessingParameterDefinition
 
 from ..core.feedback import Feedback
+from ..core.labelling.suggest import MAX_SUGGESTIONS, suggest
 from ..core.mapping.classify import fitted_scene
-from ..core.mapping.suggest import MAX_SUGGESTIONS, suggest
 from ..core.model.file import load_model
 from . import parameters
 from .base import PolsarAlgorithm

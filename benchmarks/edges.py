@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from polsar_transfer.core.io.scene import Scene
 from polsar_transfer.core.mapping.classify import Mapper
 from polsar_transfer.core.model.model import Model
 from polsar_transfer.core.polsar.bases import to_planes
+from polsar_transfer.core.scene.scene import Scene
 from polsar_transfer.core.training.task import Inputs
 
 from .common import fit, print_header, print_row, scene_of, traced

@@ -12,9 +12,9 @@ import numpy as np
 import rasterio
 from scipy import ndimage
 
-from polsar_transfer.core.io.extras import open_extra, with_extras
-from polsar_transfer.core.io.products import open_scene
-from polsar_transfer.core.io.scene import Scene, array_scene
+from polsar_transfer.core.scene.extras import open_extra, with_extras
+from polsar_transfer.core.scene.opening import open_scene
+from polsar_transfer.core.scene.scene import Scene, array_scene
 
 from .common import SuiteTask, accuracy, arguments, print_header, print_row, suite_tasks, with_error
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from polsar_transfer.core.io.labels.outlines import square
 from polsar_transfer.core.io.labels.polygons import Polygons
-from polsar_transfer.core.io.rasters.geotiff import GeoTiffWriter
+from polsar_transfer.core.io.rasters.geotiff import raster_writer
 from polsar_transfer.core.io.rasters.window import Window
 from polsar_transfer.core.model.methods import METHODS
 from polsar_transfer.core.polsar.bases import to_planes
@@ -32,7 +32,7 @@ def write_side(folder: Path, index: int) -> dict[str, Path]:
     cover = classes.reshape(FIELDS, FIELDS).repeat(FIELD, 0).repeat(FIELD, 1)
     looks = factors[cover] @ (rng.standard_normal((*cover.shape, 3, LOOKS, 2)) @ [1, 1j])
     grid, raster = demo_grid(len(cover), index), folder / f"{role}.tif"
-    with GeoTiffWriter(raster, grid, T3_BANDS, np.float32) as writer:
+    with raster_writer(raster, grid, T3_BANDS, np.float32) as writer:
         writer.write(grid.window, to_planes(looks @ looks.conj().swapaxes(-1, -2) / LOOKS).astype(np.float32))
 
     labelled = np.flatnonzero(np.arange(FIELDS**2) % (3 * CLASSES) < (3 * CLASSES, CLASSES)[index])

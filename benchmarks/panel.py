@@ -12,10 +12,10 @@ from typing import Any, Callable
 import numpy as np
 
 from polsar_transfer.core.api.arguments import as_polygons
-from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.labelling.session import Session
 from polsar_transfer.core.mapping.options import MapOptions
 from polsar_transfer.core.model.methods import Settings
+from polsar_transfer.core.scene.opening import open_scene
 from polsar_transfer.core.training.task import Inputs
 
 from .common import QUIET, print_header, print_row

@@ -13,9 +13,9 @@ import numpy as np
 from osgeo import gdal
 from scipy import ndimage
 
-from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.learn.quadratic import LABELS, PhaseAveragedKernel, QuadraticLSSVM
 from polsar_transfer.core.polsar.window_vectors import is_power, multilook_vectors
+from polsar_transfer.core.scene.opening import open_scene
 
 WINDOW = 3
 SOURCE_PIXELS = 1500  # per class

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.model.file import write_model
+from polsar_transfer.core.scene.opening import open_scene
 from polsar_transfer.core.training.task import Inputs, SourceModel, source_models
 
 from .common import SuiteTask, accuracy, arguments, fit, print_header, print_row, read, suite_tasks, traced

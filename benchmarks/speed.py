@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from polsar_transfer.core.io.products import open_scene
-from polsar_transfer.core.io.rasters.geotiff import GeoTiffWriter
-from polsar_transfer.core.model.features import WindowMeans
+from polsar_transfer.core.features.window_means import WindowMeans
+from polsar_transfer.core.io.rasters.geotiff import raster_writer
 from polsar_transfer.core.model.methods import METHODS
 from polsar_transfer.core.parallel import map_in_order
 from polsar_transfer.core.polsar.signatures import log_spans
+from polsar_transfer.core.scene.opening import open_scene
 from tools.qgis_process import QgisProcess
 
 from .common import QUIET, print_header, print_row
@@ -28,7 +28,7 @@ def write_features(raster: Path, path: Path) -> None:
     """Ten ordinary features of 5 x 5 windows. The time that this takes is not counted against Orfeo ToolBox."""
     with (
         open_scene(raster) as scene,
-        GeoTiffWriter(path, scene.grid, "0123456789", np.float32, COMPRESS="NONE") as writer,
+        raster_writer(path, scene.grid, "0123456789", np.float32, COMPRESS="NONE") as writer,
     ):
         features = WindowMeans(scene.mode, 5)
         for tile in scene.grid.window.tiles(512, 512):

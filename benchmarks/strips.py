@@ -8,7 +8,7 @@ from pathlib import Path
 
 from osgeo import gdal
 
-from polsar_transfer.core.io.products import open_scene
+from polsar_transfer.core.scene.opening import open_scene
 from tests import product_files as files
 
 from .readers import fields, measure, model_of

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
+from polsar_transfer.core.labelling.suggest import suggest
 from polsar_transfer.core.mapping.options import MapOptions
-from polsar_transfer.core.mapping.suggest import suggest
 
 from .common import (
     QUIET,

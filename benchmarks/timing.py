@@ -13,7 +13,7 @@ import numpy as np
 from osgeo import gdal
 
 from polsar_transfer.core.io.labels.polygons import Polygons
-from polsar_transfer.core.io.rasters.geotiff import GeoTiffWriter
+from polsar_transfer.core.io.rasters.geotiff import raster_writer
 from polsar_transfer.core.io.rasters.grid import Grid
 from polsar_transfer.core.io.rasters.window import Window
 from polsar_transfer.core.prepare.demo import T3_BANDS, demo_grid, squares_in, write_coherency
@@ -70,7 +70,7 @@ def simulated(size: int, index: int = 0, single_look: bool = False) -> dict[str,
         FOLDER.mkdir(parents=True, exist_ok=True)
         scene, grid = SimulatedScene(size, (7, index), len(COVERS), gains=(1 + 0.2 * index,) * 3), demo_grid(size)
         if single_look:
-            with GeoTiffWriter(raster, grid, ["HH", "HV", "VV"], np.complex64, COMPRESS="NONE") as writer:
+            with raster_writer(raster, grid, ["HH", "HV", "VV"], np.complex64, COMPRESS="NONE") as writer:
                 for top, channels in scene.channels():
                     writer.write(Window(top, 0, top + channels.shape[1], size), channels)
         else:
@@ -92,7 +92,7 @@ def stack(dates: int, size: int = 300) -> tuple[Path, Path]:
             speckle = rng.gamma(8, 1 / 8, (size, size))  # the simulator gives every date the same
             planes.append(np.hstack([strip.values for strip in scene.coherency()]) * speckle)
         names = [f"{band}_date{date + 1}" for date in range(dates) for band in T3_BANDS]
-        with GeoTiffWriter(raster, grid, names, np.float32, COMPRESS="NONE") as writer:
+        with raster_writer(raster, grid, names, np.float32, COMPRESS="NONE") as writer:
             writer.write(grid.window, np.vstack(planes))
         write_layer(polygons, _numbered(squares_in(land.cover(), grid, 5, 9, rng, QUIET)[0]), grid)
     return raster, polygons
@@ -110,7 +110,7 @@ def repeated(raster: Path, down: int, across: int) -> Path:
         dataset = gdal.Open(str(raster))
         planes, size = dataset.ReadAsArray(), dataset.RasterXSize
         grid = Grid(down * size, across * size, dataset.GetGeoTransform(), dataset.GetProjection())
-        with GeoTiffWriter(FOLDER / "partial.tif", grid, T3_BANDS, np.float32, COMPRESS="NONE") as writer:
+        with raster_writer(FOLDER / "partial.tif", grid, T3_BANDS, np.float32, COMPRESS="NONE") as writer:
             for window in grid.window.tiles(size, size):
                 writer.write(window, planes)
         (FOLDER / "partial.tif").rename(path)

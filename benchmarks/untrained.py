@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage, stats
 
-from polsar_transfer.core.io.scene import Scene
+from polsar_transfer.core.scene.scene import Scene
 from polsar_transfer.core.training.task import Inputs
 
 from .common import arguments, fit, on_reference, print_header, print_row, real_scene, scene_of, traced

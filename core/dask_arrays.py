@@ -11,10 +11,10 @@ from .api.arguments import Hints, as_map_options
 from .errors import InputError
 from .feedback import DEFAULT_FEEDBACK
 from .io.rasters.class_raster import code_table
-from .io.scene import array_scene
 from .mapping.classify import map_in_memory
 from .mapping.pixels import period_and_reach
 from .model.model import Model
+from .scene.scene import array_scene
 
 
 def classify_dask(

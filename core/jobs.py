@@ -17,7 +17,6 @@ from .io.atomic import PathLike, check_outputs, staged_outputs
 from .io.labels.labelled import LabelLayer
 from .io.rasters.class_map import ClassMap
 from .io.rasters.class_raster import write_style
-from .io.scene import Scene
 from .mapping.classify import fitted_scene, write_map
 from .mapping.options import MapOptions
 from .model.file import write_model
@@ -26,7 +25,9 @@ from .model.model import Model
 from .report.results import assessment_report, changes_section, comparison_report
 from .report.tables import class_table, confusion_table, ranking_table, write_csv
 from .report.training import training_report
-from .training.task import Inputs, describe_scene
+from .scene.scene import Scene
+from .training.build_task import describe_scene
+from .training.task import Inputs
 from .training.train import TrainingResult, train
 
 

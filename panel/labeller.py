@@ -14,7 +14,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from ..algorithms.parameters import tr
 from ..core.errors import InputError
 from ..core.labelling.class_list import ListedClass
-from ..core.mapping.suggest import Suggestion
+from ..core.labelling.suggest import Suggestion
 from .live_map import LiveMap, reason
 from .map_tool import LabelTool, Outline
 from .training_layer import TrainingLayer

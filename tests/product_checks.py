@@ -3,8 +3,8 @@
 import numpy as np
 import product_files as files
 
-from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.polsar.modes import QUAD, Mode
+from polsar_transfer.core.scene.opening import open_scene
 
 C3 = files.random_c3(0)
 CHANNELS = files.random_channels(1)

@@ -6,7 +6,10 @@ import subprocess
 import sys
 import zipfile
 from configparser import ConfigParser
+from graphlib import TopologicalSorter
+from importlib import import_module
 from importlib.util import resolve_name
+from inspect import signature
 
 import label_files
 import numpy as np
@@ -15,23 +18,24 @@ import toy_scenes as toy
 from osgeo import gdal
 
 import polsar_transfer as polsar
+from polsar_transfer.core.io.backends import JOBS
 from tools.checkout import ROOT
 from tools.package import build_zip, copy_plugin
 
-# What each layer must not import, beyond what the layers above it must not.
+# The parts of core/. Each imports only those after it.
+LAYERS = (
+    *("dask_arrays", "api", "jobs", "labelling", "report", "evaluation", "training", "mapping", "prepare", "model"),
+    *("features", "lines", "scene", "io", "learn", "polsar", "filters"),
+    *("parallel", "feedback", "wording", "scipy_access", "errors"),
+)
+# The libraries and folders that each folder must not import.
 FORBIDDEN = {
     "": r"pickle|multiprocessing|sklearn|matplotlib|dask",
     "algorithms/": r"rasterio|pyogrio",
-    "core/": r"qgis|polsar_transfer\.(algorithms|plugin)",
-    "core/io/": r"polsar_transfer\.core\.(?!(io|polsar|filters|errors|feedback|parallel|wording)\b)",
-    "core/model/": r"polsar_transfer\.core\.(api|jobs|report|evaluation|training|mapping|prepare)\b",
-    "core/training/": r"polsar_transfer\.core\.(api|jobs|report|evaluation)\b",
-    "core/mapping/": r"polsar_transfer\.core\.(api|jobs|report|evaluation)\b",
-    "core/prepare/": r"polsar_transfer\.core\.(api|jobs|report|evaluation)\b",
-    "core/evaluation/": r"polsar_transfer\.core\.(api|jobs|report)\b",
-    "core/filters/": r"osgeo|polsar_transfer\.core\.(?!filters\b)",
-    "core/polsar/": r"osgeo|polsar_transfer\.core\.(?!(polsar|errors)\b)",
-    "core/learn/": r"osgeo|polsar_transfer\.core\.(?!(learn|polsar|errors|feedback|wording)\b)",
+    "core/": r"qgis|polsar_transfer\.(algorithms|panel|plugin)",
+    "core/filters/": r"osgeo",
+    "core/polsar/": r"osgeo",
+    "core/learn/": r"osgeo",
 }
 
 MAIN_JOB = """
@@ -56,20 +60,57 @@ numpy.save("figures.npy", [found.confusion.overall, found.hectares.sum()])
 """
 
 
-def test_imports_point_one_way():
-    wrong = []
-    for path in [*ROOT.glob("*.py"), *ROOT.glob("core/**/*.py"), *ROOT.glob("algorithms/*.py")]:
+@pytest.fixture(scope="module")
+def imports():
+    """For the path of each shipped module, the dotted names of all that it imports."""
+    found = {}
+    for path in [
+        *ROOT.glob("*.py"),
+        *ROOT.glob("core/**/*.py"),
+        *ROOT.glob("algorithms/*.py"),
+        *ROOT.glob("panel/*.py"),
+    ]:
         place = path.relative_to(ROOT)
+        found[place], package = [], ".".join(["polsar_transfer", *place.parts[:-1]])
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"), feature_version=(3, 9))):
-            names = [alias.name for alias in node.names] if isinstance(node, (ast.Import, ast.ImportFrom)) else []
-            if isinstance(node, ast.ImportFrom):
-                module = resolve_name(
-                    "." * node.level + (node.module or ""), ".".join(["polsar_transfer", *place.parts[:-1]])
-                )
-                names = [f"{module}.{name}" for name in names]
-            rules = [rule for layer, rule in FORBIDDEN.items() if place.as_posix().startswith(layer)]
-            wrong += [(str(place), name) for name in names for rule in rules if re.match(rule, name)]
+            if isinstance(node, ast.Import):
+                found[place] += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                found[place] += [f"{module}.{alias.name}" for alias in node.names]
+    return found
+
+
+def test_imports_point_one_way(imports):
+    wrong = []
+    for place, names in imports.items():
+        rules = [rule for layer, rule in FORBIDDEN.items() if place.as_posix().startswith(layer)]
+        if place.parts[0] == "core" and (layer := place.parts[1].removesuffix(".py")) != "__init__":
+            rules += [rf"polsar_transfer\.core\.{above}\b" for above in LAYERS[: LAYERS.index(layer)]]
+        if "with_rasterio" not in place.parts:
+            rules.append("rasterio|pyogrio")
+        wrong += [(str(place), name) for name in names for rule in rules if re.match(rule, name)]
     assert wrong == []
+
+
+def test_no_modules_import_each_other_in_a_circle(imports):
+    modules = {
+        ".".join(["polsar_transfer", *place.with_suffix("").parts]).removesuffix(".__init__"): place
+        for place in imports
+    }
+    needs = {
+        module: {name if name in modules else name.rpartition(".")[0] for name in imports[place]} & set(modules)
+        for module, place in modules.items()
+    }
+    assert len(list(TopologicalSorter(needs).static_order())) == len(modules)
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_both_back_ends_take_the_same_arguments(job):
+    both = [import_module(f"polsar_transfer.core.io.backends.with_{name}.{job}") for name in ("gdal", "rasterio")]
+    for name in JOBS[job]:
+        first, second = (getattr(module, name) for module in both)
+        assert isinstance(first, tuple) or signature(first) == signature(second)
 
 
 def test_the_zip_follows_the_repositorys_rules(tmp_path):

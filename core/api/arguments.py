@@ -13,20 +13,20 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..io.extras import open_extra, with_extras
 from ..io.labels.label_raster import LabelRaster
 from ..io.labels.polygons import Polygons
 from ..io.labels.rasteriser import Reprojection
 from ..io.labels.vector_file import read_vector
-from ..io.products import open_scene
 from ..io.rasters.class_map import ClassMap
 from ..io.rasters.grid import Grid
 from ..io.rasters.reprojection import carry_points
-from ..io.scene import Scene, array_scene
 from ..mapping.options import MapOptions
 from ..model.file import load_model
 from ..model.methods import Settings
 from ..model.model import Model
+from ..scene.extras import open_extra, with_extras
+from ..scene.opening import open_scene
+from ..scene.scene import Scene, array_scene
 
 Hints = Mapping[str, Any]
 

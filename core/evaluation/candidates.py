@@ -9,8 +9,9 @@ from typing import Callable
 import numpy as np
 
 from ..feedback import Feedback
-from ..learn.estimator import Estimator, Samples
+from ..learn.estimator import Estimator
 from ..learn.fredholm import DTMKLf, FredST, SVMst
+from ..learn.samples import Samples
 from ..model.methods import METHODS, Settings
 from ..training.sampled_task import SampledTask
 from ..training.train import fitter

@@ -17,7 +17,7 @@ from ..io.rasters.areas import PixelAreas
 from ..io.rasters.class_band import open_band
 from ..io.rasters.class_map import ClassMap
 from ..io.rasters.class_raster import class_raster_writer, code_table
-from ..io.rasters.rasterio_writer import raster_writer
+from ..io.rasters.geotiff import raster_writer
 from ..io.rasters.window import Window
 from ..parallel import map_in_order
 from ..training.sampling import task_numbers

@@ -8,9 +8,10 @@ from math import erfc
 
 import numpy as np
 
-from ..learn.estimator import Samples
-from ..learn.students import scatter
-from ..model.features import Features, WindowVectors
+from ..features.base import Features
+from ..features.window_vectors import WindowVectors
+from ..learn.samples import Samples
+from ..learn.student_t import scatter
 from ..polsar.modes import QUAD
 from ..training.train import TrainingResult
 

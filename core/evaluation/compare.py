@@ -12,12 +12,14 @@ from ..errors import InputError
 from ..feedback import Feedback
 from ..io.labels.labelled import LabelLayer
 from ..learn.blas_threads import one_blas_thread
-from ..learn.estimator import Estimator, Samples
+from ..learn.estimator import Estimator
+from ..learn.samples import Samples
 from ..model.methods import METHODS, Settings
 from ..parallel import map_in_order
+from ..training.build_task import pose_task
 from ..training.explain import TOO_FEW
 from ..training.sampled_task import SampledTask, sample_task
-from ..training.task import Inputs, Task, pose_task
+from ..training.task import Inputs, Task
 from ..training.validation import HeldOut, cross_validate, make_folds
 from .candidates import Candidate, candidates
 from .reference_pixels import ReferencePixels

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..learn.estimator import Samples
 from ..learn.kernels import squared_distances
-from ..learn.students import scatter, whitener
+from ..learn.samples import Samples
+from ..learn.student_t import scatter, whitener
 from ..polsar.signatures import RESOLUTION
 from ..training.train import TrainingResult
 

@@ -8,13 +8,13 @@ from itertools import product
 import numpy as np
 
 from ..errors import InputError
+from ..features.base import Features
 from ..feedback import Feedback
 from ..io.labels.classes import ClassStyle
 from ..io.labels.labelled import LabelLayer, Labels
 from ..io.labels.matching import joined_keys
-from ..io.scene import Scene
-from ..learn.estimator import Samples
-from ..model.features import Features
+from ..learn.samples import Samples
+from ..scene.scene import Scene
 from ..training.drawing import draw_pixels
 from ..training.sampling import read_at
 from ..training.task import Task

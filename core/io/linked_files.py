@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree  # nosec B405
 
-from ..errors import InputError
-from .rasters.gdal_access import file_on_disk, has_osgeo, reading
+from .backends import backend
+from .files import file_on_disk
 
 _LINKS = {"SourceFilename", "SourceDataset", "SrcDataSource"}  # in a plain VRT, a warped one and a vector one
 
@@ -21,7 +21,7 @@ def linked_files(sources: Iterable[str | os.PathLike]) -> list[Path]:
         if (place := os.path.realpath(source)) not in found:
             found[place] = Path(file_on_disk(source))
             if not _is_remote(source):
-                waiting += [*_links(source), *_listed_by_gdal(source)]
+                waiting += [*_links(source), *backend("files").listed_files(source)]
     return list(found.values())
 
 
@@ -42,11 +42,3 @@ def _links(source: str) -> list[str]:
                     names = {link, *link.split('"')[1::2], link.split(":", 2)[-1]}
                     links += [str(Path(source).parent / name) if is_relative else name for name in names]
     return links
-
-
-def _listed_by_gdal(source: str) -> list[str]:
-    if has_osgeo():
-        with suppress(InputError), reading(source) as gdal:
-            dataset = gdal.OpenEx(source)
-            return (dataset and dataset.GetFileList()) or []
-    return []

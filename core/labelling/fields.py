@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..features.base import Features
 from ..filters.means import window_sums
 from ..io.labels.outlines import outlines
 from ..io.rasters.grid import Grid
 from ..io.rasters.window import Window
-from ..io.scene import Scene
-from ..model.features import Features
+from ..scene.scene import Scene
 
 _REACH = 50  # cells from the click. More of one field would teach little, and would more often be wrong.
 _NEAR = 4  # cells from the click, within which the ground's own texture is measured

@@ -9,21 +9,22 @@ from typing import Any
 
 from ..evaluation.class_profiles import ClassProfiles, class_profiles
 from ..evaluation.mislabelled import Suspect, suspects
+from ..features.base import Features
+from ..features.edge_aware import NOISE_PATCHES
 from ..feedback import Feedback
+from ..io.backends.with_gdal.calls import gdal_calls
 from ..io.labels.classes import class_key
 from ..io.labels.polygons import Polygons
-from ..io.rasters.gdal_access import gdal_calls
-from ..io.survey import survey
 from ..mapping.options import MapOptions
-from ..mapping.suggest import Suggestion, suggest
-from ..model.features import NOISE_PATCHES, Features
 from ..model.methods import METHODS, Settings
 from ..prepare.pauli import write_pauli
+from ..scene.survey import survey
 from ..training.cache import TrainingCache
 from ..training.task import Inputs
 from ..training.train import TrainingResult, train
 from .fields import grow_field
 from .preview import Preview, write_preview
+from .suggest import Suggestion, suggest
 
 _SCREEN = 500  # pixels a side, below which an overview is not worth having
 _FIRST_PLACES = 20  # enough to meet every kind of ground in most scenes

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..polsar.modes import Mode
 from .blocks import matmul_blocks
-from .estimator import Samples
 from .predictor import Predictor
+from .samples import Samples
 
 _SCALE = 0.4  # a difference in log power that clearly tells two land covers apart: 1.7 dB
 _ALIKE = 0.7  # classes whose log powers differ by less, 3 dB, are left to the classifier

@@ -8,7 +8,7 @@ from math import ceil
 import numpy as np
 
 from .kernels import k_means, squared_distances
-from .students import scatter, shrunk, whitener
+from .student_t import scatter, shrunk, whitener
 
 _CENTRES = 96
 _COVERED = 0.9

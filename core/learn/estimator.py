@@ -14,66 +14,10 @@ from ..feedback import DEFAULT_FEEDBACK, Feedback
 from .findings import Findings
 from .kernels import evenly_by_weight
 from .predictor import Predictor
+from .samples import Samples
 
 Self = TypeVar("Self", bound="Estimator")
 _REHEARSED = 1000  # samples
-
-
-@dataclass(frozen=True)
-class Samples:
-    """Labelled samples: features x (n, p), class numbers y (n,), and groups (n,) of dependent samples.
-
-    `evidence` (n,) is the part of an independent observation that each sample is. By default a group adds up to one.
-    """
-
-    x: np.ndarray
-    y: np.ndarray
-    groups: np.ndarray
-    evidence: np.ndarray = field(default_factory=lambda: np.zeros(0))
-
-    def __post_init__(self) -> None:
-        if len(self.y) and not len(self.evidence):
-            pairs = self.groups * (self.y.max() + 1) + self.y
-            _, members, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
-            object.__setattr__(self, "evidence", 1 / sizes[members])
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> Samples:
-        return Samples(self.x[rows], self.y[rows], self.groups[rows], self.evidence[rows])
-
-    @property
-    def classes(self) -> np.ndarray:
-        return np.unique(self.y)
-
-    @classmethod
-    def joined(cls, parts: Sequence[Samples]) -> Samples:
-        return cls(*(np.concatenate(arrays) for arrays in zip(*((p.x, p.y, p.groups, p.evidence) for p in parts))))
-
-    def balanced_weights(self, weights: np.ndarray | None = None) -> np.ndarray:
-        """Weights that sum to one, with an equal share for each class. Within a class they follow `weights`."""
-        weights = np.ones(len(self)) if weights is None else weights
-        return weights / (np.bincount(self.y, weights)[self.y] * len(self.classes))
-
-    def observations(self) -> np.ndarray:
-        """The evidence for each of `classes`."""
-        return np.bincount(self.y, self.evidence)[self.classes]
-
-    def means(self) -> np.ndarray:
-        """One row for each of `classes`."""
-        shares = (self.y == self.classes[:, None]) * self.evidence
-        return shares @ self.x / shares.sum(1, keepdims=True)
-
-    def thinned(self, per_class: int) -> Samples:
-        """At most so many samples of each class, taken evenly by their evidence, which each class keeps whole."""
-        evidence = self.evidence.copy()
-        for number in self.classes:
-            if len(rows := np.flatnonzero(self.y == number)) > per_class:
-                total = evidence[rows].sum()
-                picks = np.bincount(evenly_by_weight(evidence[rows] / total, per_class), minlength=len(rows))
-                evidence[rows] = picks * total / per_class
-        return replace(self, evidence=evidence)[evidence > 0]
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..feedback import DEFAULT_FEEDBACK, Feedback
-from ..io.pairing import check_against_model, describe_reduction
 from ..io.rasters.class_raster import class_raster_writer, code_table
-from ..io.rasters.geotiff import BLOCK
-from ..io.rasters.rasterio_writer import raster_writer
+from ..io.rasters.geotiff import BLOCK, raster_writer
 from ..io.rasters.window import Window
-from ..io.scene import Scene
-from ..io.survey import survey
 from ..model.model import Model
 from ..parallel import map_in_order, thread_count
+from ..scene.pairing import check_against_model, describe_reduction
+from ..scene.scene import Scene
+from ..scene.survey import survey
 from .options import Area, MapOptions
 from .pixels import PixelProbabilities, Prior
 

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..features.edge_aware import EdgeAwareSignatures
 from ..filters.interpolation import Evidence
-from ..model.detail import Detail, Pixels
-from ..model.features import EdgeAwareSignatures
-from ..model.lines import Lines
+from ..lines.detail import Detail, Pixels
+from ..lines.search import Lines
 from ..polsar.modes import Mode
 from ..polsar.signatures import planes_of, powers_of, signatures, textures_of
 

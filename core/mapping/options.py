@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..io.labels.polygons import Polygons, covered_pixels
 from ..io.labels.runs import PixelRuns
 from ..io.rasters.window import Window
-from ..io.scene import Scene
+from ..scene.scene import Scene
 
 MAX_SMOOTHING = 255
 

@@ -8,14 +8,14 @@ from typing import Callable, Optional
 
 import numpy as np
 
+from ..features.edge_aware import EdgeAwareSignatures
 from ..feedback import Feedback
 from ..filters.interpolation import Evidence, Interpolation, best_of
 from ..io.rasters.window import Window
-from ..io.scene import Scene
-from ..model import lines
-from ..model.detail import Detail, Pixels
-from ..model.features import EdgeAwareSignatures
+from ..lines import search
+from ..lines.detail import Detail, Pixels
 from ..model.model import Model
+from ..scene.scene import Scene
 from . import edges
 from .nodes import PERIOD, scored_sparsely
 
@@ -28,9 +28,9 @@ _STEPS = 1024  # probabilities are rounded down to these, which makes their file
 def period_and_reach(model: Model, smoothing: int | None) -> tuple[int, int]:
     """In pixels: a part of a scene needs to begin on a multiple of the first, and to have a margin of the second."""
     features, spacing = model.features, model.features.cell * model.features.step
-    period = lcm(spacing * PERIOD, lines.BLOCK)
+    period = lcm(spacing * PERIOD, search.BLOCK)
     nodes = 2 + edges.REACH + sum(model.strides(smoothing, features.step)) + PERIOD
-    reach = nodes * spacing + max(features.halo * features.cell, lines.REACH + lines.BLOCK)
+    reach = nodes * spacing + max(features.halo * features.cell, search.REACH + search.BLOCK)
     return period, -(-reach // period) * period
 
 
@@ -47,10 +47,10 @@ class PixelProbabilities:
         with_detail = features.step > 1 and (smoothing or 0) <= 1
         self._nodes = window.in_cells(self._spacing).grown(1 + edges.REACH * with_detail)
         self._corner = tuple(edge * self._spacing + features.cell // 2 for edge in self._nodes[:2])
-        self._lines = lines.Lines.none(features.size)
+        self._lines = search.Lines.none(features.size)
         self._line_chances = np.zeros((len(model.classes), 0), np.float32)
 
-        wanted = lines.needed_for(self._nodes.scaled(self._spacing)) if with_detail else window
+        wanted = search.needed_for(self._nodes.scaled(self._spacing)) if with_detail else window
         pixels = self._score_nodes(scene, wanted, smoothing, prior)
         evidence = None
         if with_detail and isinstance(features, EdgeAwareSignatures) and features.detail:
@@ -108,7 +108,7 @@ class PixelProbabilities:
         return pixels
 
     def _settle_edges_and_lines(self, features: EdgeAwareSignatures, detail: Detail, pixels: Pixels) -> Evidence:
-        found = lines.find_lines(detail, features.mode, pixels)
+        found = search.find_lines(detail, features.mode, pixels)
         self._lines = found.inside(self._window)
         self._line_chances = self._model.probabilities(found.values, None, self._feedback)
         values, chances = (

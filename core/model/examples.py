@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..learn.estimator import Samples
-from ..learn.students import StudentClasses, scatter, whitener
+from ..learn.samples import Samples
+from ..learn.student_t import StudentClasses, scatter, whitener
 
 _EXAMPLES = 2000  # as many as the adaptation takes from a source scene
 _MOST_VALUES, _LEAST_PER_CLASS = 200_000, 30  # these bound the size of the file for a long stack

@@ -8,10 +8,10 @@ from functools import reduce
 import numpy as np
 
 from ..errors import InputError
-from ..io.extras import ExtraReader, extra_names
 from ..io.rasters.window import Window
-from ..io.scene import Scene
 from ..learn.curves import between_knots
+from ..scene.extras import ExtraReader, extra_names
+from ..scene.scene import Scene
 
 _LEAST_CHANCE = 1e-20
 

@@ -8,6 +8,10 @@ from typing import Callable
 import numpy as np
 
 from ..errors import InputError
+from ..features.base import Features
+from ..features.edge_aware import EdgeAwareSignatures
+from ..features.window_means import WindowMeans
+from ..features.window_vectors import WindowSpectra, WindowVectors
 from ..learn.adaptation.estimator import AdaptedEstimator
 from ..learn.estimator import Estimator
 from ..learn.findings import Figure
@@ -18,7 +22,6 @@ from ..learn.wishart.estimator import Wishart
 from ..polsar.modes import Mode
 from ..polsar.signatures import RESOLUTION, calibration_errors
 from ..polsar.window_vectors import is_power
-from .features import EdgeAwareSignatures, Features, WindowMeans, WindowSpectra, WindowVectors
 
 MAX_WINDOW = 31
 

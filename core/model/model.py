@@ -9,19 +9,19 @@ from typing import Any, Callable
 
 import numpy as np
 
+from ..features.base import Features, FeatureTile
 from ..feedback import Feedback
 from ..filters.diffusion import diffuse, halving_strides
 from ..io.labels.classes import MapClass
 from ..io.rasters.window import Window
-from ..io.scene import Scene
 from ..learn.blocks import in_grid_blocks, in_wide_blocks
-from ..learn.confidence import probabilities
+from ..learn.calibration import probabilities
 from ..learn.drift import Sketch
-from ..learn.estimator import Samples
-from ..learn.familiarity import UNLIKE, Familiarity
+from ..learn.novelty import UNLIKE, Familiarity
 from ..learn.predictor import Predictor
+from ..learn.samples import Samples
+from ..scene.scene import Scene
 from .extras import ExtraEvidence
-from .features import Features, FeatureTile
 
 
 @dataclass(frozen=True)

@@ -12,20 +12,23 @@ from typing import Any, NamedTuple, Optional, Union, get_args, get_origin
 
 import numpy as np
 
+from ..features.base import Features
+from ..features.edge_aware import EdgeAwareSignatures
+from ..features.window_means import WindowMeans
+from ..features.window_vectors import WindowSpectra, WindowVectors
 from ..io.labels.classes import MapClass
 from ..learn.brightness import BrightnessOrder, KeptInOrder
 from ..learn.drift import Sketch
-from ..learn.estimator import Samples
-from ..learn.familiarity import Familiarity
 from ..learn.fredholm.operator import AnchorAverage, Operator
 from ..learn.lssvm.estimator import LandmarkScores
+from ..learn.novelty import Familiarity
 from ..learn.predictor import Linear, Predictor, Whitened
 from ..learn.quadratic import FoldedPredictor, LinearPredictor
-from ..learn.students import StudentClasses
+from ..learn.samples import Samples
+from ..learn.student_t import StudentClasses
+from ..lines.detail import Detail
 from ..polsar.modes import Mode
-from .detail import Detail
 from .extras import ExtraEvidence
-from .features import EdgeAwareSignatures, Features, WindowMeans, WindowSpectra, WindowVectors
 from .model import Model
 
 Array = np.ndarray

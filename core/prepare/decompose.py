@@ -14,15 +14,15 @@ from ..feedback import Feedback
 from ..filters.means import window_sums
 from ..io.atomic import PathLike, check_outputs, staged_outputs
 from ..io.bands.members import member_suffixes
-from ..io.rasters.geotiff import BLOCK, GeoTiffWriter
+from ..io.rasters.geotiff import BLOCK, raster_writer
 from ..io.rasters.style_file import write_style_file
 from ..io.rasters.window import Window
-from ..io.scene import Scene
 from ..model.methods import MAX_WINDOW
 from ..parallel import map_in_order
 from ..polsar.bases import PAULI_2, mix, plane_map
 from ..polsar.decompositions import dual_entropy_anisotropy_alpha, freeman_durden, quad_entropy_anisotropy_alpha
 from ..polsar.modes import QUAD
+from ..scene.scene import Scene
 
 DEFAULT_WINDOW = 5
 BAND_NAMES = {"h-a-alpha": ("entropy", "anisotropy", "alpha"), "freeman": ("double_bounce", "volume", "surface")}
@@ -71,7 +71,7 @@ def write_decomposition(
     step = 1 + int((scene.grid.height * scene.grid.width / _STRETCH_PIXELS) ** 0.5)
     with staged_outputs(output) as (staged,):
         # Compression would take longer than the decomposition, and save only a tenth of the file.
-        with GeoTiffWriter(staged, scene.grid, names, np.float32, np.nan, COMPRESS="NONE") as writer:
+        with raster_writer(staged, scene.grid, names, np.float32, np.nan, COMPRESS="NONE") as writer:
             for tile, bands in zip(tiles, map_in_order(decomposer.tile, tiles, threads, feedback)):
                 writer.write(tile, bands)
                 samples.append(bands[:3, ::step, ::step].reshape(3, -1).copy())

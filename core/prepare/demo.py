@@ -10,10 +10,11 @@ import numpy as np
 
 from ..errors import InputError
 from ..feedback import Feedback
+from ..io.backends.with_gdal.coordinates import epsg_wkt
 from ..io.labels.outlines import outlines, square
 from ..io.labels.polygons import Polygons
-from ..io.rasters.geotiff import GeoTiffWriter
-from ..io.rasters.grid import Grid, epsg_wkt
+from ..io.rasters.geotiff import raster_writer
+from ..io.rasters.grid import Grid
 from ..io.rasters.window import Window
 from .simulator import COVERS, SimulatedScene
 
@@ -74,7 +75,7 @@ def write_coherency(
 ) -> np.ndarray:
     """Write the scene as T3, and return the true class of each pixel."""
     covers = []
-    with GeoTiffWriter(path, grid, T3_BANDS, np.float32, COMPRESS="NONE") as writer:
+    with raster_writer(path, grid, T3_BANDS, np.float32, COMPRESS="NONE") as writer:
         for top, planes, cover in scene.coherency(threads, feedback):
             writer.write(Window(top, 0, top + planes.shape[1], scene.size), planes)
             covers.append(cover)

@@ -12,12 +12,12 @@ from ..errors import InputError
 from ..feedback import DEFAULT_FEEDBACK, Feedback
 from ..io.atomic import PathLike, check_outputs, staged_outputs
 from ..io.bands.members import member_suffixes
-from ..io.looks import coarse_tiles, read_looks
+from ..io.rasters.looks import coarse_tiles, read_looks
 from ..io.rasters.window import Window
-from ..io.scene import Scene
-from ..io.vrt import linked_vrt
 from ..parallel import map_in_order
+from ..scene.scene import Scene
 from .scene_copy import MemberBands
+from .vrt import linked_vrt
 
 
 def import_product(

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..feedback import DEFAULT_FEEDBACK, Feedback
 from ..io.atomic import PathLike, check_outputs, staged_outputs
-from ..io.looks import coarse_tiles
-from ..io.rasters.geotiff import GeoTiffWriter
+from ..io.rasters.geotiff import raster_writer
+from ..io.rasters.looks import coarse_tiles
 from ..io.rasters.window import Window
-from ..io.scene import Scene
-from ..io.survey import survey
 from ..parallel import map_in_order
 from ..polsar.modes import ANONYMOUS, QUAD, Mode
+from ..scene.scene import Scene
+from ..scene.survey import survey
 
 _PERCENTILES = 2, 98
 _FLOOR = np.float32(1e-30)
@@ -47,7 +47,7 @@ def write_pauli(
     tiles = coarse_tiles(scene.grid, (1, 1))
     with staged_outputs(output) as (staged,):
         options = {"PHOTOMETRIC": "RGB", "ALPHA": "YES"}
-        with GeoTiffWriter(staged, scene.grid, [*names, "valid"], np.uint8, None, **options) as writer:
+        with raster_writer(staged, scene.grid, [*names, "valid"], np.uint8, None, **options) as writer:
             for tile, picture in zip(tiles, map_in_order(paint, tiles, threads, feedback.part(0.1, 1))):
                 writer.write(tile, picture)
     return Path(output)

@@ -13,13 +13,12 @@ from ..io.bands.members import ANGLE_NAME
 from ..io.bands.names import Label
 from ..io.bands.pixels import read_bands
 from ..io.bands.product import CHANNELS_KEY
-from ..io.rasters.geotiff import GeoTiffWriter
+from ..io.rasters.geotiff import RasterWriter, raster_writer
 from ..io.rasters.grid import Grid
-from ..io.rasters.rasterio_writer import RasterioWriter, raster_writer
 from ..io.rasters.window import Window
-from ..io.scene import Scene
 from ..polsar.bases import ROOT2
 from ..polsar.modes import ANONYMOUS, QUAD, Mode
+from ..scene.scene import Scene
 
 
 @dataclass(frozen=True)
@@ -52,15 +51,11 @@ class MemberBands:
             bands[-1] *= valid
         return bands, valid
 
-    def writer(self, path: Path, grid: Grid, suffixes: Sequence[str]) -> GeoTiffWriter | RasterioWriter:
+    def writer(self, path: Path, grid: Grid, suffixes: Sequence[str]) -> RasterWriter:
         names = [name for suffix in suffixes for name in self.names(suffix)]
         writer = raster_writer(path, grid, names, "c8" if self.as_channels else "f4", np.nan, COMPRESS="NONE")
         if self._labels[0].family == "C" and self.mode.channels != ANONYMOUS:
-            channels = ",".join(self.mode.channels)
-            if isinstance(writer, RasterioWriter):
-                writer.tag({CHANNELS_KEY: channels})
-            else:
-                writer.dataset.SetMetadataItem(CHANNELS_KEY, channels)
+            writer.tag({CHANNELS_KEY: ",".join(self.mode.channels)})
         return writer
 
     @property

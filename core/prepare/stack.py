@@ -18,15 +18,15 @@ from ..io.atomic import PathLike, check_outputs, staged_outputs
 from ..io.bands.dates import dates_in
 from ..io.bands.members import Member, member_suffixes
 from ..io.bands.product import NotRadarError, check_band_count
-from ..io.products import open_scene
 from ..io.products.locate import products_in
 from ..io.rasters.geotiff import BLOCK
 from ..io.rasters.grid import Grid
 from ..io.rasters.resample import Resampler
 from ..io.rasters.window import Window
-from ..io.scene import Scene
 from ..parallel import map_in_order
 from ..polsar.modes import ANONYMOUS, Mode, reciprocal
+from ..scene.opening import open_scene
+from ..scene.scene import Scene
 from ..wording import counted
 from .scene_copy import MemberBands
 from .stack_grid import Extent, common_grid, lie_side_by_side, true_grid

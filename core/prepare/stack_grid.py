@@ -10,12 +10,14 @@ import numpy as np
 
 from ..errors import InputError
 from ..feedback import Feedback
-from ..io.rasters.gdal_access import gdal_calls, required
-from ..io.rasters.grid import Grid, check_size, epsg_wkt
+from ..io.backends.with_gdal.calls import gdal_calls, required
+from ..io.backends.with_gdal.coordinates import epsg_wkt
+from ..io.backends.with_gdal.grids import georeference
+from ..io.rasters.grid import Grid, check_size
 from ..io.rasters.reprojection import carry_points
 from ..io.rasters.resample import footprint
 from ..io.rasters.window import Window
-from ..io.scene import Scene
+from ..scene.scene import Scene
 
 _SAME_GROUND = 0.6  # of the smaller footprint; neighbouring frames and bursts overlap less
 
@@ -37,7 +39,7 @@ class _SplineGrid(Grid):
             return xy
         with gdal_calls("The raster's control points do not define a grid", "georeference it again") as gdal:
             dataset = gdal.GetDriverByName("VRT").Create("", self.width, self.height, 0)
-            self.apply_to(dataset)
+            georeference(dataset, self)
             moved, _ = required(gdal.Transformer(dataset, None, ["METHOD=GCP_TPS"])).TransformPoints(1, xy.tolist())
         return np.array(moved)[:, :2]
 

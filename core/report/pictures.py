@@ -8,7 +8,8 @@ from html import escape
 
 import numpy as np
 
-from ..io.rasters.gdal_access import gdal_calls, read_bytes
+from ..io.backends.with_gdal.calls import gdal_calls
+from ..io.files import read_bytes
 
 
 def png(picture: np.ndarray) -> bytes:

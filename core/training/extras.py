@@ -8,14 +8,14 @@ import numpy as np
 
 from ..errors import InputError
 from ..feedback import Feedback
-from ..io.extras import ExtraReader, extra_names
 from ..io.labels.labelled import Labels
 from ..io.rasters.window import Window
-from ..io.scene import Scene
-from ..learn.confidence import probabilities
+from ..learn.calibration import probabilities
 from ..learn.curves import Observed, choose_knots, fit_curves, judged_by_radar, knot_basis, labelled, log_likelihood
 from ..model.extras import ExtraEvidence
 from ..model.model import Model
+from ..scene.extras import ExtraReader, extra_names
+from ..scene.scene import Scene
 from .drawing import draw_for_training
 from .sampling import read_at
 from .task import Task

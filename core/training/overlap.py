@@ -7,15 +7,16 @@ from itertools import islice
 
 import numpy as np
 
+from ..features.base import Features
 from ..feedback import Feedback
 from ..io.rasters.grid import Grid
 from ..io.rasters.reprojection import carry_pixels
 from ..io.rasters.window import Window
-from ..io.survey import spread_tiles
 from ..learn.adaptation.ground import SameGround, learn_ground
-from ..learn.estimator import Samples, Source
-from ..model.features import Features
+from ..learn.estimator import Source
+from ..learn.samples import Samples
 from ..polsar.signatures import RESOLUTION
+from ..scene.survey import spread_tiles
 from .sampling import SampledSide, read_at, read_near, task_numbers
 from .source_map import SourceMap, carried, fit_source_map
 from .task import Task

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..features.base import Features
+from ..features.edge_aware import NOISE_PATCHES
 from ..feedback import Feedback
-from ..io.survey import survey
-from ..learn.estimator import Estimator, Samples, Source, chosen_classes
-from ..model.features import NOISE_PATCHES, Features
+from ..learn.estimator import Estimator, Source, chosen_classes
+from ..learn.samples import Samples
 from ..model.methods import METHODS, Settings
+from ..scene.survey import survey
 from ..wording import counted
 from .cache import TrainingCache
 from .overlap import Overlap, find_overlap

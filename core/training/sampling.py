@@ -9,16 +9,17 @@ from typing import Callable
 import numpy as np
 
 from ..errors import InputError
+from ..features.base import Features
+from ..features.edge_aware import EdgeAwareSignatures
 from ..feedback import Feedback
 from ..io.labels.classes import Key
 from ..io.labels.labelled import Labels
 from ..io.rasters.window import Window
-from ..io.scene import Scene
-from ..learn.estimator import Samples
-from ..model.features import EdgeAwareSignatures, Features
+from ..learn.label_noise import outvoted
+from ..learn.samples import Samples
 from ..parallel import map_in_order
+from ..scene.scene import Scene
 from .drawing import DrawnPixels, draw_for_training
-from .outvoting import outvoted
 from .task import Side, Task
 
 _PIXELS = 4000  # drawn on each side

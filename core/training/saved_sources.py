@@ -5,24 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import InputError
-from ..io.pairing import check_against_model
-from ..io.scene import Scene
-from ..learn.estimator import Samples, Source
+from ..features.window_vectors import WindowVectors
+from ..learn.estimator import Source
 from ..learn.kernels import squared_distances
+from ..learn.samples import Samples
 from ..model.examples import examples_from_clouds
-from ..model.features import WindowVectors
 from ..model.model import Model
 from ..polsar.modes import QUAD, Mode, shared_mode
 from ..polsar.reduction import reduced_signatures
 from ..polsar.signatures import signatures
-
-if TYPE_CHECKING:
-    from .task import SourceModel, Task
+from ..scene.pairing import check_against_model
+from ..scene.scene import Scene
+from .task import SourceModel, Task
 
 _SUSPECT_DRIFT = 0.4
 

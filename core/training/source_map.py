@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..features.base import Features
 from ..feedback import Feedback
 from ..io.labels.labelled import Labels
 from ..io.rasters.grid import Grid
 from ..io.rasters.reprojection import carry_pixels
-from ..io.scene import Scene
-from ..learn.confidence import guessed_sharpness, probabilities
-from ..learn.estimator import Samples
+from ..learn.calibration import guessed_sharpness, probabilities
 from ..learn.lssvm.estimator import TransferLSSVM
 from ..learn.predictor import Predictor
-from ..model.features import Features
+from ..learn.samples import Samples
 from ..polsar.signatures import RESOLUTION
+from ..scene.scene import Scene
 from .drawing import classes_at
 from .sampling import read_near
 

@@ -9,15 +9,16 @@ import numpy as np
 from ..feedback import DEFAULT_FEEDBACK, Feedback
 from ..learn.adaptation.estimator import AdaptedEstimator
 from ..learn.blas_threads import one_blas_thread
-from ..learn.confidence import best_sharpness, confidence_ceiling, fitted_sharpness, guessed_sharpness
+from ..learn.calibration import best_sharpness, confidence_ceiling, fitted_sharpness, guessed_sharpness
 from ..learn.drift import Sketch
 from ..learn.estimator import Estimator
-from ..learn.familiarity import Familiarity
 from ..learn.findings import Findings
+from ..learn.novelty import Familiarity
 from ..model.examples import kept_examples
 from ..model.methods import METHODS, Method, Settings
 from ..model.model import Model
 from ..polsar.signatures import RESOLUTION
+from .build_task import pose_task
 from .cache import TrainingCache
 from .estimate import AccuracyEstimate, estimate_accuracy
 from .explain import Explanation, explain, explain_classes
@@ -25,7 +26,7 @@ from .extras import add_extras
 from .overlap import GroundPrior
 from .sampled_task import SampledTask, sample_task
 from .sampling import read_at, task_numbers
-from .task import Inputs, Task, pose_task
+from .task import Inputs, Task
 from .validation import Fit, Folds, HeldOut, cross_validate, make_folds
 
 _CHECKED_PIXELS = 500

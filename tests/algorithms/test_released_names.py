@@ -38,7 +38,8 @@ ALGORITHMS = {
         "BEST_METHOD",
     ),
     "suggest": (
-        f"INPUT:raster MODEL:file COUNT:number EXTENT:extent MASK:source SEED:number EXTRA:multilayer {HINTS} OUTPUT:sink",
+        f"INPUT:raster MODEL:file COUNT:number EXTENT:extent MASK:source SEED:number EXTRA:multilayer {HINTS} "
+        "OUTPUT:sink",
         "",
     ),
     "import": (f"INPUT:file ROW_LOOKS:number COLUMN_LOOKS:number {HINTS} OUTPUT:rasterDestination", ""),

@@ -11,8 +11,8 @@ from polsar_transfer.core.evaluation.class_profiles import class_profiles
 from polsar_transfer.core.evaluation.mislabelled import suspects
 from polsar_transfer.core.io.labels.polygons import Polygons
 from polsar_transfer.core.io.rasters.grid import Grid
-from polsar_transfer.core.io.scene import array_scene
 from polsar_transfer.core.model.methods import METHODS, Settings
+from polsar_transfer.core.scene.scene import array_scene
 from polsar_transfer.core.training.task import Inputs
 from polsar_transfer.core.training.train import train
 

@@ -8,8 +8,9 @@ from osgeo import gdal
 
 from polsar_transfer.core.errors import InputError
 from polsar_transfer.core.io.atomic import staged_outputs
-from polsar_transfer.core.io.rasters.geotiff import GeoTiffWriter
-from polsar_transfer.core.io.rasters.grid import Grid, epsg_wkt
+from polsar_transfer.core.io.backends.with_gdal.coordinates import epsg_wkt
+from polsar_transfer.core.io.rasters.geotiff import raster_writer
+from polsar_transfer.core.io.rasters.grid import Grid
 
 GRID = Grid(300, 700, files.TRANSFORM, epsg_wkt(files.EPSG))
 VALUES = np.random.default_rng(0).integers(0, 200, (2, 300, 700))
@@ -18,7 +19,7 @@ VALUES = np.random.default_rng(0).integers(0, 200, (2, 300, 700))
 @pytest.mark.parametrize("dtype", ["uint8", "int32", "float32"])
 def test_what_is_written_by_window_is_what_rasterio_reads(tmp_path, dtype):
     before = gdal.GetCacheUsed()
-    with GeoTiffWriter(tmp_path / "out.tif", GRID, ["forêt", "b"], dtype, 255) as writer:
+    with raster_writer(tmp_path / "out.tif", GRID, ["forêt", "b"], dtype, 255) as writer:
         for window in GRID.window.tiles(170, 256):
             writer.write(window, VALUES[(slice(None), *window.within(GRID.window))])
         assert gdal.GetCacheUsed() <= before
@@ -44,7 +45,7 @@ def disk_that_fills_at(size):
 @pytest.mark.parametrize("lacking", [1, 5000, 150_000])
 def test_a_full_disk_is_an_error_and_leaves_the_old_map(tmp_path, lacking, exceptions):
     def write(path):
-        with staged_outputs(path) as (staged,), GeoTiffWriter(staged, GRID, ["class"], "u1") as writer:
+        with staged_outputs(path) as (staged,), raster_writer(staged, GRID, ["class"], "u1") as writer:
             writer.write(GRID.window, VALUES[0])
 
     path = tmp_path / "map.tif"

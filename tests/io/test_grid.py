@@ -8,10 +8,10 @@ from osgeo import gdal
 from rasterio.control import GroundControlPoint
 from rasterio.transform import Affine
 
-from polsar_transfer.core.io.products import open_scene
-from polsar_transfer.core.io.rasters.geotiff import GeoTiffWriter
+from polsar_transfer.core.io.rasters.geotiff import raster_writer
 from polsar_transfer.core.io.rasters.grid import Grid
 from polsar_transfer.core.io.rasters.window import Window
+from polsar_transfer.core.scene.opening import open_scene
 
 SHAPE = 60, 80
 BENT = [
@@ -38,7 +38,7 @@ def placed(folder, place):
 @pytest.mark.parametrize("place", list(PLACES)[:-1])
 def test_points_hit_the_pixels_drawn_under_them(tmp_path, place):
     path, grid = placed(tmp_path, place)
-    with GeoTiffWriter(tmp_path / "output.tif", grid, ["column", "row"], "f4") as writer:
+    with raster_writer(tmp_path / "output.tif", grid, ["column", "row"], "f4") as writer:
         writer.write(grid.window, np.indices(SHAPE)[::-1] + 1)
     for raster in (path, str(tmp_path / "output.tif")):
         source = gdal.Open(raster)

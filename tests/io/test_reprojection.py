@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import numpy as np
 import pytest
 
@@ -12,10 +14,10 @@ DEGREES = Grid(400, 500, (5.0, 0.001, 0, 52.0, 0, -0.001), "EPSG:4326")
 MERCATOR = Grid(300, 300, (556_000.0, 100, 0, 6_800_000.0, 0, -100), "EPSG:3857")
 
 
-@pytest.fixture(params=["osgeo", "rasterio"], autouse=True)
+@pytest.fixture(params=["gdal", "rasterio"], autouse=True)
 def library(request, monkeypatch):
-    pytest.importorskip(request.param)
-    monkeypatch.setattr(reprojection, "_with_osgeo", getattr(reprojection, f"_with_{request.param}"))
+    chosen = f"polsar_transfer.core.io.backends.with_{request.param}"
+    monkeypatch.setattr(reprojection, "backend", lambda job: import_module(f"{chosen}.{job}"))
 
 
 def on_mercator(pixels):

@@ -13,12 +13,12 @@ from polsar_transfer.core.io.labels.classes import ClassStyle
 from polsar_transfer.core.io.labels.polygons import Polygons
 from polsar_transfer.core.io.rasters.grid import Grid
 from polsar_transfer.core.io.rasters.window import Window
-from polsar_transfer.core.io.scene import array_scene
 from polsar_transfer.core.jobs import MapFiles, run_training
 from polsar_transfer.core.labelling import preview
 from polsar_transfer.core.labelling.session import Session
 from polsar_transfer.core.mapping.options import MapOptions
 from polsar_transfer.core.model.methods import METHODS, Settings
+from polsar_transfer.core.scene.scene import array_scene
 from polsar_transfer.core.training.task import Inputs
 
 QUIET = DEFAULT_FEEDBACK.quiet()

@@ -9,10 +9,10 @@ from sklearn.linear_model import Ridge
 
 from polsar_transfer import TFMKL, AdaptedTFMKL, DTMKLf, FredST, InputError, SVMst, TransferLSSVM
 from polsar_transfer.core.learn.adaptation.matching import pairing_chances
-from polsar_transfer.core.learn.confidence import fitted_sharpness, probabilities
+from polsar_transfer.core.learn.calibration import fitted_sharpness, probabilities
 from polsar_transfer.core.learn.drift import Sketch
 from polsar_transfer.core.learn.solver import solve_dual, solve_primal
-from polsar_transfer.core.learn.students import TAIL, StudentClasses, whitener
+from polsar_transfer.core.learn.student_t import TAIL, StudentClasses, whitener
 
 MEANS = np.random.default_rng(0).normal(0, 2.2, (5, 6))
 EVERY_ESTIMATOR = TransferLSSVM, TFMKL, AdaptedTFMKL, FredST, SVMst, DTMKLf

@@ -12,11 +12,11 @@ from polsar_transfer import InputError
 from polsar_transfer.core.errors import Cancelled
 from polsar_transfer.core.feedback import Feedback
 from polsar_transfer.core.io.labels.polygons import Polygons
-from polsar_transfer.core.io.scene import array_scene
 from polsar_transfer.core.jobs import MapFiles, run_classification
 from polsar_transfer.core.mapping.classify import Mapper
 from polsar_transfer.core.mapping.options import MapOptions
 from polsar_transfer.core.model.methods import METHODS
+from polsar_transfer.core.scene.scene import array_scene
 
 C3 = toy_scenes.c3(1, gains=(1.3, 1.5, 1.2))
 CONSTANT = np.broadcast_to(C3[0, 0], C3.shape).copy()

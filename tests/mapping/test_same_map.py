@@ -11,7 +11,7 @@ from rasterio.transform import Affine
 
 import polsar_transfer as polsar
 from polsar_transfer import InputError
-from polsar_transfer.core.io.products import open_scene
+from polsar_transfer.core.scene.opening import open_scene
 
 C3, CHANNELS = toy.c3(1), toy.channels(1)
 UNREFERENCED = Affine.scale(1, -1)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from polsar_transfer.core.feedback import DEFAULT_FEEDBACK
-from polsar_transfer.core.io.products import open_scene
 from polsar_transfer.core.prepare.demo import demo_grid, simulate_pair
 from polsar_transfer.core.prepare.simulator import COVERS, SimulatedScene
+from polsar_transfer.core.scene.opening import open_scene
 
 ndimage = pytest.importorskip("scipy.ndimage")
 

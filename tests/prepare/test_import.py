@@ -6,10 +6,10 @@ from product_checks import C3, CHANNELS, LAYOUTS, assert_close, expected_planes,
 
 from polsar_transfer.core.errors import Cancelled, InputError
 from polsar_transfer.core.feedback import Feedback
-from polsar_transfer.core.io.products import open_scene
-from polsar_transfer.core.io.scene import array_scene
 from polsar_transfer.core.polsar.modes import Mode
 from polsar_transfer.core.prepare.import_product import import_product
+from polsar_transfer.core.scene.opening import open_scene
+from polsar_transfer.core.scene.scene import array_scene
 
 
 @pytest.mark.parametrize("name", LAYOUTS)

@@ -5,9 +5,9 @@ import rasterio
 from rasterio.enums import ColorInterp
 
 from polsar_transfer.core.io.rasters.grid import Grid
-from polsar_transfer.core.io.scene import array_scene
 from polsar_transfer.core.polsar.modes import Mode
 from polsar_transfer.core.prepare.pauli import pauli_picture, write_pauli
+from polsar_transfer.core.scene.scene import array_scene
 
 
 def stripes():

@@ -7,9 +7,9 @@ import toy_scenes as toy
 
 from polsar_transfer.core.io.labels.polygons import Polygons
 from polsar_transfer.core.io.rasters.grid import Grid
-from polsar_transfer.core.io.scene import array_scene
 from polsar_transfer.core.mapping.classify import Mapper
 from polsar_transfer.core.model.methods import Settings
+from polsar_transfer.core.scene.scene import array_scene
 from polsar_transfer.core.training.task import Inputs
 from polsar_transfer.core.training.train import train
 

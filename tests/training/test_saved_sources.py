@@ -10,8 +10,8 @@ import toy_scenes as toy
 
 from polsar_transfer.core import api
 from polsar_transfer.core.errors import InputError
-from polsar_transfer.core.learn.estimator import Samples
-from polsar_transfer.core.learn.students import StudentClasses
+from polsar_transfer.core.learn.samples import Samples
+from polsar_transfer.core.learn.student_t import StudentClasses
 from polsar_transfer.core.model.examples import examples_from_clouds
 from polsar_transfer.core.polsar.bases import PAULI, to_planes
 from polsar_transfer.core.polsar.modes import QUAD, Mode

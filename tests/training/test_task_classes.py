@@ -10,8 +10,9 @@ from polsar_transfer.core.feedback import DEFAULT_FEEDBACK, Feedback
 from polsar_transfer.core.io.labels.classes import ClassStyle
 from polsar_transfer.core.io.labels.polygons import Polygons
 from polsar_transfer.core.io.labels.renaming import Renaming, typed_cells
-from polsar_transfer.core.io.products import open_scene
-from polsar_transfer.core.training.task import Inputs, pose_task, source_models
+from polsar_transfer.core.scene.opening import open_scene
+from polsar_transfer.core.training.build_task import pose_task
+from polsar_transfer.core.training.task import Inputs, source_models
 from polsar_transfer.core.training.task_classes import TaskClasses
 
 

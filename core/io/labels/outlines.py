@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..rasters.gdal_access import gdal_calls
+from ..backends.with_gdal.calls import gdal_calls
+from ..backends.with_gdal.grids import georeference
 from ..rasters.grid import Grid
 from ..rasters.window import Window
 
@@ -23,7 +24,7 @@ def outlines(values: np.ndarray, wanted: np.ndarray, grid: Grid) -> tuple[list[d
 
     with gdal_calls("Cannot trace the regions", "try a smaller scene") as gdal:
         raster = gdal.GetDriverByName("MEM").Create("", grid.width, grid.height, 2)
-        grid.apply_to(raster)
+        georeference(raster, grid)
         raster.WriteRaster(0, 0, grid.width, grid.height, np.array([values, wanted], np.uint8).tobytes())
         # GDAL 3.11 merged its vector memory driver into MEM.
         store = gdal.GetDriverByName("MEM" if int(gdal.VersionInfo()) >= 3_11_00_00 else "Memory").Create(

@@ -10,11 +10,11 @@ from ...errors import InputError
 from ..bands.conventions import mask_file
 from ..bands.names import parse_angle, parse_name
 from ..bands.product import MASK_NAME, Product, check_band_count
-from ..rasters.gdal_access import file_size, list_folder, read_text
+from ..bands.raw import open_raw
+from ..files import file_size, list_folder, read_text
 from ..rasters.grid import Grid
-from .gdal_raster import open_raster
+from .any_raster import open_raster
 from .join import join, named
-from .raw import open_raw
 
 CONFIG = "config.txt"
 EXTENSIONS = (".bin", ".img", ".tif", ".tiff", ".dat", ".vrt", "")  # in order of preference

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring  # nosec B405
 import numpy as np
 
 from ...errors import InputError
-from ..rasters.gdal_access import read_bytes
+from ..files import read_bytes
 
 __all__ = ["Element", "numbers", "parse_xml", "read_xml", "text"]
 

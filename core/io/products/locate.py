@@ -7,13 +7,15 @@ import re
 from pathlib import Path, PurePath
 
 from ...errors import InputError
+from ..backends.with_gdal.calls import reading, required
 from ..bands.hints import LAYOUTS
 from ..bands.names import parse_name
 from ..bands.product import MASK_NAME, Product
-from ..rasters.gdal_access import beside, file_size, list_folder, reading, required, split_options
+from ..files import beside, file_size, list_folder
+from ..layer_source import split_options
 from ..rasters.grid import Grid
 from . import folder, radarsat2, sentinel1, uavsar
-from .gdal_raster import open_raster
+from .any_raster import open_raster
 from .join import join, named
 from .nisar import open_nisar
 from .snap import open_dimap

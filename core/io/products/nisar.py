@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
+from ..backends.with_gdal.calls import HDF5_LOCK, reading, required
+from ..backends.with_gdal.coordinates import epsg_wkt
 from ..bands.names import parse_name
 from ..bands.product import MASK_NAME, Band, Product
-from ..rasters.gdal_access import HDF5_LOCK, reading, required
-from ..rasters.grid import Grid, epsg_wkt
+from ..rasters.grid import Grid
 from ..rasters.window import Window
 from .join import join
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...errors import InputError
 from ..bands.product import Product
-from ..rasters.gdal_access import beside, file_size, read_bytes
+from ..files import beside, file_size, read_bytes
+from .any_raster import open_raster
 from .computed import calibrated_band
-from .gdal_raster import open_raster
 from .headers import numbers, read_xml, text
 
 HEADER = "product.xml"

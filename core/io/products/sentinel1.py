@@ -13,13 +13,14 @@ from pathlib import PurePath
 import numpy as np
 
 from ...errors import InputError
+from ..backends.with_gdal.coordinates import epsg_wkt
 from ..bands.names import parse_name
 from ..bands.product import Product
-from ..rasters.gdal_access import file_size, list_folder
-from ..rasters.grid import Grid, epsg_wkt
+from ..files import file_size, list_folder
+from ..rasters.grid import Grid
 from ..rasters.window import Window
+from .any_raster import open_raster
 from .computed import Table, calibrated_band, table_band
-from .gdal_raster import open_raster
 from .headers import Element, numbers, read_xml, text
 from .join import join
 

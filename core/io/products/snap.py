@@ -11,9 +11,9 @@ from ...errors import InputError
 from ..bands.names import parse_angle, parse_name
 from ..bands.pixels import read_bands
 from ..bands.product import Band, Product
-from ..rasters.gdal_access import beside, file_size, read_bytes
+from ..files import beside, file_size, read_bytes
+from .any_raster import open_raster
 from .computed import Table, table_band
-from .gdal_raster import open_raster
 from .headers import Element, numbers, text
 from .join import join
 from .snap_header import START_TIME, described, number, parse_header

@@ -7,12 +7,13 @@ from math import isfinite
 from pathlib import PurePath
 
 from ...errors import InputError
+from ..backends.with_gdal.coordinates import epsg_wkt
 from ..bands.product import Product
-from ..rasters.gdal_access import beside, file_size, list_folder, read_text
-from ..rasters.grid import Grid, epsg_wkt
-from .gdal_raster import open_raster
+from ..bands.raw import open_raw
+from ..files import beside, file_size, list_folder, read_text
+from ..rasters.grid import Grid
+from .any_raster import open_raster
 from .join import join
-from .raw import open_raw
 
 KINDS = ("grd", "mlc")  # in order of preference
 TERMS = {"HHHH": "f4", "HVHV": "f4", "VVVV": "f4", "HHHV": "c8", "HHVV": "c8", "HVVV": "c8"}

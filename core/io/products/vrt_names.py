@@ -10,7 +10,7 @@ from ...errors import InputError
 from ..bands.dates import dates_in
 from ..bands.names import parse_angle, parse_name
 from ..bands.product import Band, Product
-from ..rasters.gdal_access import beside
+from ..files import beside
 from .headers import Element, parse_xml, text
 from .join import renamed
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from ...errors import InputError
 from ..labels.classes import LARGEST_CODE, MAX_CLASSES, ClassStyle, Key, MapClass
+from ..layer_source import split_options
 from .class_band import ArrayBand, Band, open_band
 from .class_names import class_styles
 from .class_raster import CLASSES_KEY
-from .gdal_access import split_options
 from .grid import Grid
 from .reprojection import carry_centres
 from .window import Window

@@ -13,10 +13,8 @@ import numpy as np
 
 from ..atomic import PathLike
 from ..labels.classes import MapClass
-from .gdal_access import gdal_calls
-from .geotiff import GeoTiffWriter
+from .geotiff import RasterWriter, raster_writer
 from .grid import Grid
-from .rasterio_writer import RasterioWriter, raster_writer
 from .style_file import write_style_file, xml_text
 
 CLASSES_KEY = "POLSAR_CLASSES"  # kept inside the GeoTIFF, so the names outlive its sidecar files
@@ -34,17 +32,12 @@ def code_table(classes: Sequence[MapClass]) -> np.ndarray:
 
 
 @contextmanager
-def class_raster_writer(
-    path: Path, grid: Grid, classes: Sequence[MapClass]
-) -> Iterator[GeoTiffWriter | RasterioWriter]:
+def class_raster_writer(path: Path, grid: Grid, classes: Sequence[MapClass]) -> Iterator[RasterWriter]:
     table = code_table(classes)
     palette = {entry.code: (*_levels(entry), 255) for entry in classes} if table.dtype.kind == "u" else {}
     tag = json.dumps([asdict(entry) for entry in classes])
     with raster_writer(path, grid, ["class"], table.dtype, table[-1]) as writer:
-        if isinstance(writer, RasterioWriter):
-            writer.describe(palette, {CLASSES_KEY: tag})
-        else:
-            _describe_with_osgeo(writer, path, palette, tag)
+        writer.describe(palette, {CLASSES_KEY: tag})
         yield writer
     _write_names(Path(f"{path}.aux.xml"), classes, as_list=bool(palette))
 
@@ -69,16 +62,6 @@ def coloured(codes: np.ndarray, classes: Sequence[MapClass]) -> np.ndarray:
 
 def _levels(entry: MapClass) -> bytes:
     return bytes.fromhex(entry.colour[1:])
-
-
-def _describe_with_osgeo(writer: GeoTiffWriter, path: Path, palette: dict[int, tuple[int, ...]], tag: str) -> None:
-    with gdal_calls(f"Cannot write {path}", "choose another folder") as gdal:
-        band, colours = writer.dataset.GetRasterBand(1), gdal.ColorTable()
-        band.SetMetadataItem(CLASSES_KEY, tag)
-        for code, colour in palette.items():
-            colours.SetColorEntry(code, colour)
-        if palette:
-            band.SetColorTable(colours)
 
 
 def _write_names(sidecar: Path, classes: Sequence[MapClass], as_list: bool) -> None:

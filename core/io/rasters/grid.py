@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
-from .gdal_access import gdal_calls, has_osgeo, required
+from ..backends import backend
 from .window import Window
 
 UNREFERENCED = (0.0, 1.0, 0.0, 0.0, 0.0, -1.0)  # where QGIS draws a raster that has no georeferencing
@@ -21,13 +20,6 @@ def check_size(name: str, height: int, width: int) -> None:
         raise InputError(f"{name} claims an absurd size of {width} x {height} pixels: correct its header.")
 
 
-def epsg_wkt(code: int) -> str:
-    with gdal_calls(f"EPSG:{code} is not a known CRS", "check the product") as gdal:
-        dataset = gdal.GetDriverByName("VRT").Create("", 1, 1, 0)
-        dataset.SetProjection(f"EPSG:{code}")
-        return required(dataset.GetProjection() or None)
-
-
 @dataclass(frozen=True)
 class Grid:
     height: int
@@ -35,53 +27,6 @@ class Grid:
     transform: tuple[float, ...] | None = None  # GDAL's six numbers
     crs: str = ""  # WKT, of the transform or else of the GCPs
     gcps: tuple[tuple[float, float, float, float, float], ...] = ()  # column, row, x, y, z
-
-    @classmethod
-    def of_dataset(cls, dataset: Any) -> Grid:
-        """The grid of an open GDAL dataset."""
-        size = dataset.RasterYSize, dataset.RasterXSize
-        transform = dataset.GetGeoTransform(can_return_null=True)
-        if transform in (None, (0, 1, 0, 0, 0, 1)) and dataset.GetGCPCount():
-            gcps = tuple((p.GCPPixel, p.GCPLine, p.GCPX, p.GCPY, p.GCPZ) for p in dataset.GetGCPs())
-            return cls(*size, None, dataset.GetGCPProjection() or "", gcps)
-        return cls(*size, transform and tuple(transform), dataset.GetProjection() or dataset.GetGCPProjection() or "")
-
-    @classmethod
-    def of_rasterio(cls, dataset: Any) -> Grid:
-        """The grid of an open rasterio dataset."""
-        points, crs = dataset.gcps
-        if dataset.transform.is_identity and points:
-            gcps = tuple((p.col, p.row, p.x, p.y, p.z or 0.0) for p in points)
-            return cls(dataset.height, dataset.width, None, crs.to_wkt() if crs else "", gcps)
-        transform = None if dataset.transform.is_identity else tuple(dataset.transform.to_gdal())
-        return cls(dataset.height, dataset.width, transform, dataset.crs.to_wkt() if dataset.crs else "")
-
-    def rasterio_profile(self) -> dict[str, Any]:
-        """The keywords with which rasterio creates a dataset on this grid."""
-        from rasterio.control import GroundControlPoint
-        from rasterio.crs import CRS
-        from rasterio.transform import Affine
-
-        profile = {
-            "height": self.height,
-            "width": self.width,
-            "crs": CRS.from_user_input(self.crs) if self.crs else CRS(),
-        }
-        if self.uses_gcps:
-            return profile | {"gcps": [GroundControlPoint(row, column, *xyz) for column, row, *xyz in self.gcps]}
-        return profile | {"transform": self.transform and Affine.from_gdal(*self.transform)}
-
-    def apply_to(self, dataset: Any) -> None:
-        """Georeference a GDAL dataset of this size."""
-        from osgeo import gdal
-
-        if self.uses_gcps:
-            dataset.SetGCPs([gdal.GCP(x, y, z, column, row) for column, row, x, y, z in self.gcps], self.crs)
-            return
-        if self.transform:
-            dataset.SetGeoTransform(self.transform)
-        if self.crs:
-            dataset.SetProjection(self.crs)
 
     @property
     def window(self) -> Window:
@@ -153,22 +98,4 @@ class Grid:
         return replace(resized, transform=tuple(terms.ravel().tolist()))
 
     def _through_gcps(self, points: np.ndarray, to_pixels: bool) -> np.ndarray:
-        if not len(points):
-            return points
-        if not has_osgeo():
-            return self._through_gcps_with_rasterio(points, to_pixels)
-        with gdal_calls("The raster's control points do not define a grid", "georeference it again") as gdal:
-            dataset = gdal.GetDriverByName("VRT").Create("", self.width, self.height, 0)
-            self.apply_to(dataset)
-            # With no options this is the polynomial of the warped VRT through which QGIS draws the layer.
-            transformer = required(gdal.Transformer(dataset, None, []))
-            moved, _ = transformer.TransformPoints(int(to_pixels), points.tolist())
-        return np.array(moved)[:, :2]
-
-    def _through_gcps_with_rasterio(self, points: np.ndarray, to_pixels: bool) -> np.ndarray:
-        from rasterio.transform import GCPTransformer
-
-        with GCPTransformer(self.rasterio_profile()["gcps"]) as transformer:
-            if to_pixels:
-                return np.transpose(transformer.rowcol(*points.T, op=float))[:, ::-1]
-            return np.transpose(transformer.xy(*points.T[::-1], offset="ul"))
+        return backend("coordinates").through_gcps(self, points, to_pixels) if len(points) else points

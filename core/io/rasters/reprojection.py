@@ -1,16 +1,15 @@
-"""Carry points from one CRS or grid to another, with osgeo where it is installed and else with rasterio."""
+"""Carry points from one CRS or grid to another."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from ...errors import InputError
-from .gdal_access import gdal_calls, has_osgeo, required
+from ..backends import backend
 from .grid import Grid
 from .window import Window
 
 _LATTICE = 32  # pixels between the points that are carried exactly; a projection is almost straight over so few
-_PROBLEM, _CURE = "Cannot convert between the CRSs of two inputs", "check the CRS of each"
+CRS_PROBLEM, CRS_CURE = "Cannot convert between the CRSs of two inputs", "check the CRS of each"
 
 
 def carry_pixels(pixels: np.ndarray, start: Grid, end: Grid) -> np.ndarray:
@@ -49,51 +48,10 @@ def carry_points(xy: np.ndarray, start_crs: str, end_crs: str) -> np.ndarray:
     xy = np.asarray(xy, float).reshape(-1, 2)
     if not (start_crs and end_crs and len(xy)) or start_crs == end_crs:
         return xy
-    carried = (_with_osgeo if has_osgeo() else _with_rasterio)(xy, start_crs, end_crs)
+    carried = backend("coordinates").transform_points(xy, start_crs, end_crs)
     return np.where(np.isfinite(carried).all(1, keepdims=True), carried, np.nan)
 
 
 def metres_per_unit(crs: str) -> float:
     """NaN for a CRS in degrees."""
-    if has_osgeo():
-        from osgeo import osr
-
-        with gdal_calls(_PROBLEM, _CURE):
-            system = osr.SpatialReference()
-            system.SetFromUserInput(crs)
-            return np.nan if system.IsGeographic() else system.GetLinearUnits()
-    from rasterio.crs import CRS
-
-    system = CRS.from_user_input(crs)
-    return np.nan if system.is_geographic else system.units_factor[1]
-
-
-def _with_osgeo(xy: np.ndarray, *crs_texts: str) -> np.ndarray:
-    from osgeo import osr
-
-    with gdal_calls(_PROBLEM, _CURE) as gdal:
-        systems = osr.SpatialReference(), osr.SpatialReference()
-        for system, text in zip(systems, crs_texts):
-            system.SetFromUserInput(text)
-            system.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
-        transformation = required(osr.CreateCoordinateTransformation(*systems))
-        gdal.PushErrorHandler("CPLQuietErrorHandler")  # a point that fails comes back infinite, and is no error
-        try:
-            return np.array(transformation.TransformPoints(xy.tolist()))[:, :2]
-        finally:
-            gdal.PopErrorHandler()
-
-
-def _with_rasterio(xy: np.ndarray, *crs_texts: str) -> np.ndarray:
-    from rasterio._err import CPLE_BaseError, CPLE_NotSupportedError
-    from rasterio.errors import CRSError
-    from rasterio.warp import transform
-
-    try:
-        return np.transpose(transform(*crs_texts, *xy.T))
-    except (CRSError, CPLE_NotSupportedError) as error:
-        raise InputError(f"{_PROBLEM} ({error}): {_CURE}.") from None
-    except CPLE_BaseError:  # one point that fails spoils the whole call, so look for it by halves
-        if len(xy) == 1:
-            return np.full((1, 2), np.nan)
-        return np.concatenate([_with_rasterio(half, *crs_texts) for half in np.array_split(xy, 2)])
+    return backend("coordinates").metres_per_unit(crs)

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ..looks import Reader, read_looks
 from .grid import Grid
+from .looks import Reader, read_looks
 from .reprojection import carry_centres, carry_pixels
 from .window import Window
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from ...feedback import Feedback
 from ..brightness import BrightnessOrder
-from ..estimator import FitInput, Samples, Source
-from ..students import StudentClasses, whitener
+from ..estimator import FitInput, Source
+from ..samples import Samples
+from ..student_t import StudentClasses, whitener
 from .lending import HIGH_TRUST, LOW_TRUST, Loan, lend
 from .offers import Offer, PreparedSource, make_offer, prepare_source
 from .second_chance import second_chance

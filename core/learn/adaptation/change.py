@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..estimator import Samples
-from ..students import class_scatters, scatter, shrunk, whitener
+from ..samples import Samples
+from ..student_t import class_scatters, scatter, shrunk, whitener
 from .space import Space
 
 SIZES = 0.3, 1, 3, 30  # times a typical calibration error; the last is for uncalibrated scenes

@@ -11,9 +11,10 @@ import numpy as np
 from ...feedback import Feedback
 from ...polsar.modes import Mode
 from ..brightness import KeptInOrder, channel_rows
-from ..estimator import Estimator, FitInput, Samples
+from ..estimator import Estimator, FitInput
 from ..findings import Findings
 from ..predictor import Predictor, Whitened
+from ..samples import Samples
 from .adapt import Adaptation, adapt
 from .findings import describe, diagnostics
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..estimator import Samples
-from ..students import StudentClasses, chance, softmax, whitener
+from ..samples import Samples
+from ..student_t import StudentClasses, chance, softmax, whitener
 from .space import Space
 
 _FIELD = 64  # pixels a side; the overlap is worth one observation for each such square

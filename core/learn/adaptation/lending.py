@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..estimator import Samples
+from ..samples import Samples
 from .offers import Offer
 
 LOW_TRUST = 0.3  # below this, a source lends no samples to a class that has others

@@ -11,8 +11,8 @@ from math import lgamma
 
 import numpy as np
 
-from ..estimator import Samples
-from ..students import StudentClasses, log_tail, robust_weights, scatter, shrunk, softmax, whitener
+from ..samples import Samples
+from ..student_t import StudentClasses, log_tail, robust_weights, scatter, shrunk, softmax, whitener
 from .change import CHANGES, SIZES, SourceClasses
 
 _STRAY = 0.07  # the prior chance that a polygon is unlike the rest of its class

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...feedback import Feedback
-from ..estimator import Samples, Source
-from ..students import chance
+from ..estimator import Source
+from ..samples import Samples
+from ..student_t import chance
 from .change import SourceClasses, error_directions
 from .matching import Matching, match_classes
 from .placing import Placement, place_classes

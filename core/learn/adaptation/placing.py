@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kernels import squared_distances
-from ..students import log_tail, robust_weights, scatter, softmax, whitener
+from ..student_t import log_tail, robust_weights, scatter, softmax, whitener
 from .change import CHANGES, SIZES, SourceClasses
 
 _SAMPLES = 600

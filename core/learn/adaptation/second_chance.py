@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..brightness import BrightnessOrder
-from ..estimator import Samples
-from ..students import whitener
+from ..samples import Samples
+from ..student_t import whitener
 from .change import SourceClasses
 from .lending import LOW_TRUST
 from .offers import Offer, PreparedSource, make_offer

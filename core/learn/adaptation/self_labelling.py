@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..brightness import BrightnessOrder
-from ..estimator import Samples
-from ..students import StudentClasses, softmax
+from ..samples import Samples
+from ..student_t import StudentClasses, softmax
 
 _ROUNDS = 4
 _WORTH = 0.7  # of a class's unlabelled samples, beside its labelled ones

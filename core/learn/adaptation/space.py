@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..estimator import Samples
-from ..students import class_scatters, scatter
+from ..samples import Samples
+from ..student_t import class_scatters, scatter
 
 MOST_AXES = 24  # a long stack is reduced to these, so that the cost of a pixel grows only in proportion to its dates
 _SCENE_SHARE = 0.05  # of the scene's covariance, in the guess at a class's

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..estimator import Samples
 from ..kernels import evenly_by_weight, group_sums, squared_distances
-from ..students import log_tail, robust_weights, whitener
+from ..samples import Samples
+from ..student_t import log_tail, robust_weights, whitener
 from .space import GUESS_WORTH, Space
 
 _PASSES = 8

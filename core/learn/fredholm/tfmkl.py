@@ -10,10 +10,11 @@ import numpy as np
 from ...feedback import Feedback
 from ..adaptation.adapt import Adaptation
 from ..adaptation.estimator import AdaptedEstimator
-from ..estimator import FitInput, Samples
+from ..estimator import FitInput
 from ..findings import Findings
 from ..kernels import k_means
 from ..predictor import Predictor
+from ..samples import Samples
 from .findings import mixture_sentences
 from .mixture import WIDTHS, minimise_on_simplex
 from .operator import AnchorAverage, Operator, width_for

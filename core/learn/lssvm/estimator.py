@@ -13,7 +13,7 @@ from ..blocks import matmul_blocks
 from ..kernels import distance_blocks, evenly_by_weight, k_means, squared_distances
 from ..predictor import Predictor
 from ..solver import solve_primal
-from ..students import StudentClasses
+from ..student_t import StudentClasses
 
 _LANDMARKS, _MOST_LANDMARKS = 64, 256
 _KERNEL_SCALE = 2  # times the mean squared difference per dimension

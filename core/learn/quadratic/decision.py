@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...feedback import Feedback
-from ..optional import require_scipy
+from ...scipy_access import require_scipy
 from .threshold import optimal_threshold
 from .transfer import Moments
 

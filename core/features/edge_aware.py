@@ -1,0 +1,129 @@
+"""The features of the default method: signatures that are averaged within edges."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..filters.diffusion import diffuse
+from ..filters.means import cell_sums, decimated
+from ..io.rasters.geotiff import BLOCK
+from ..io.rasters.window import Window
+from ..lines import search
+from ..lines.detail import Detail, Pixels, upper_halves
+from ..polsar.signatures import log_spans, signatures, textures_of
+from ..scene.scene import Scene
+from .base import Features, FeatureTile, NodeTile
+
+NOISE_PATCHES = 24
+_READ_VALUES = 4_000_000  # read from the scene at a time
+_STRIP_VALUES = 500_000  # turned into signatures at a time, which stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class EdgeAwareSignatures(Features):
+    """Signatures of small windows, averaged far and wide but only among neighbours that look alike."""
+
+    noise: np.ndarray  # (p,): how much signatures differ by speckle alone
+    contrast: float = 1.3  # the squared log ratio of spans beyond which neighbours hardly mix: 5 dB
+    strides: tuple[int, ...] = (2, 2, 4, 8, 16)
+    tolerances: tuple[float, ...] = (2, 1, 0.5, 0.25, 0.125)  # in units of the speckle, which each pass reduces
+    smoothing: tuple[int, ...] = (6, 2)
+    smoothing_tolerance: float = 0.2
+    detail: Detail | None = field(default_factory=Detail)
+
+    @property
+    def cell(self) -> int:
+        return -(-self.window // 3)
+
+    @property
+    def step(self) -> int:
+        return self.detail.step if self.detail else 1
+
+    @property
+    def halo(self) -> int:
+        return 1 + sum(self.strides)
+
+    @property
+    def size(self) -> int:
+        return self.mode.planes + self.mode.members
+
+    def read(self, scene: Scene, cells: Window) -> FeatureTile:
+        values, valid, pixels = self._averaged(scene, cells, 1, cells.scaled(self.cell), with_planes=False)
+        return FeatureTile(values, valid, pixels.valid)
+
+    def read_nodes(self, scene: Scene, nodes: Window, pixels: Window) -> NodeTile:
+        return self._averaged(scene, nodes, self.step, pixels, with_planes=self.detail is not None)
+
+    def signatures(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def adjusted(self, scene: Scene, patches: list[Window]) -> Features:
+        differences, textures, samples = [np.zeros((self.size, 1))], [np.zeros(1)], []
+        for patch in patches[:NOISE_PATCHES]:
+            values, valid, pixels = self._window_signatures(scene, patch.in_cells(self.cell), 1, patch, True)
+            textures.append(textures_of(values, self.mode)[:, valid].ravel())
+            samples.append(Pixels(patch, pixels.valid, pixels.brightness))
+            # Windows three cells apart share no pixel.
+            differences.append((values[:, 3:] - values[:, :-3])[:, valid[3:] & valid[:-3]])
+            differences.append((values[..., 3:] - values[..., :-3])[:, valid[:, 3:] & valid[:, :-3]])
+        spread = np.median(np.abs(np.hstack(differences)), axis=1) / 0.6745  # edges do not move a median
+        texture = float(np.median(np.concatenate(textures)))
+        detail = self.detail and search.measured(replace(self.detail, texture=texture), samples)
+        return replace(self, noise=np.maximum(spread, 0.01), detail=detail)
+
+    def guide(self, values: np.ndarray) -> np.ndarray:
+        return values / (self.noise * (self.smoothing_tolerance * self.size) ** 0.5).astype(np.float32)[:, None, None]
+
+    def _averaged(self, scene: Scene, nodes: Window, step: int, kept: Window, with_planes: bool) -> NodeTile:
+        """The features of every `step`-th cell. All strides are multiples of it, so no other cell affects these."""
+        strides, noise = [stride // step for stride in self.strides], self.noise.astype(np.float32)[:, None, None]
+        values, valid, pixels = self._window_signatures(scene, nodes.grown(sum(strides)), step, kept, with_planes)
+        values /= noise
+        values, valid = diffuse(values, valid, strides, [self.size * tolerance for tolerance in self.tolerances])
+        return NodeTile(values * noise, valid, pixels)
+
+    def _window_signatures(self, scene: Scene, nodes: Window, step: int, kept: Window, with_planes: bool) -> NodeTile:
+        """The signatures of the window round every `step`-th cell, less any much brighter or darker neighbour."""
+        count, cells, also = self.mode.planes, nodes.scaled(step), kept.in_cells(self.cell)
+        read = Window(*map(min, cells[:2], also[:2]), *map(max, cells[2:], also[2:]))
+        means, valid, pixels = self._cell_means(scene, read.grown(1), kept, with_planes)
+        brightness = means[count:].mean(0, keepdims=True)
+        means, valid = diffuse(means, valid, [1], [self.contrast], brightness, (1 - self.cell / self.window) / 2)
+        means, valid = decimated(means[(..., *cells.within(read))], valid[cells.within(read)], step)
+        values, height = np.empty(means.shape, np.float32), _STRIP_VALUES // means[:, 0].size + 1
+        for top in range(0, nodes.shape[0], height):
+            strip = np.ascontiguousarray(means[:, top : top + height])
+            values[:, top : top + height] = signatures(strip[:count], self.mode, strip[count:])
+        return NodeTile(values, valid, pixels)
+
+    def _cell_means(self, scene: Scene, cells: Window, kept: Window, with_planes: bool) -> NodeTile:
+        """Each cell's mean planes and then its mean log spans, and the pixels of `kept`."""
+        cell = self.cell
+        means, counts = np.zeros((self.size, *cells.shape), np.float32), np.zeros(cells.shape, np.uint8)
+        pixels = Pixels(kept, np.zeros(kept.shape, bool))
+        if with_planes:
+            halves = np.zeros((self.mode.planes, *kept.shape), np.uint16)
+            pixels = pixels._replace(brightness=np.zeros(kept.shape, np.float32), halves=halves)
+        inside, height = cells.clipped(scene.grid.window.in_cells(cell)), BLOCK
+        while height > 32 and height * inside.shape[1] * cell * self.mode.planes > _READ_VALUES:
+            height //= 2
+        for strip in inside.aligned_tiles(height // cell, 1 << 30):
+            planes, valid = scene.read(strip.scaled(cell))
+            spans = log_spans(planes, self.mode)
+            place, shared = strip.within(cells), strip.scaled(cell).clipped(kept)
+            counts[place] = cell_sums(valid.view(np.uint8), cell)
+            shares: np.ndarray | np.float32 = np.float32(1 / cell**2)
+            if not valid.all():
+                spans *= valid
+                shares = np.float32(1) / np.maximum(counts[place], 1)
+            for plane, out in zip((*planes, *spans), means):
+                np.multiply(cell_sums(plane, cell), shares, out=out[place])
+            if not shared.is_empty:
+                source, target = (..., *shared.within(strip.scaled(cell))), (..., *shared.within(kept))
+                pixels.valid[target] = valid[source]
+                if with_planes:
+                    pixels.brightness[target] = (spans[0] if len(spans) == 1 else spans.mean(0))[source]
+                    pixels.halves[target] = upper_halves(planes)[source]
+        return NodeTile(means, counts > 0, pixels)

@@ -1,0 +1,1 @@
+"""Read and write through GDAL's Python bindings."""

@@ -1,0 +1,192 @@
+"""List and read the bands of a raster."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from typing import Any
+
+import numpy as np
+
+from ....errors import InputError
+from ...bands.product import CHANNELS_KEY, MASK_NAME, Band, Product, Raster, check_band_count
+from ...bands.raw import check_length
+from ...bands.unpacked import is_compressed_archive, unpacked_if_slow
+from ...files import file_size
+from ...layer_source import split_options
+from ...products.vrt_names import with_source_names
+from ...rasters.window import Window
+from .calls import HDF5_LOCK, has_thread_options, open_dataset, reading, required
+from .grids import grid_of
+
+_READ_OPTIONS = {
+    # Fetch only the wanted part of each row of an uncompressed file, past the block cache.
+    "GDAL_ONE_BIG_READ": "YES",
+    "GTIFF_DIRECT_IO": "YES",
+    "VRT_SHARED_SOURCE": "NO",  # or the handles of different threads would share their sources
+}
+_DIRECT = ["ENVI", "GTiff"]  # the drivers that heed those options
+_CACHE_BYTES = 16 << 20  # what one read may put in GDAL's block cache before it is emptied
+_INTERLEAVED_BYTES = 1 << 20  # stays in the processor's cache
+_CHANNEL_KEYS = ("POLARIMETRIC_INTERP", "POLARISATION", "POLARIZATION")
+
+
+class GdalRaster:
+    """Gives each reading thread a handle of its own. `block` is the width and height that are decoded together."""
+
+    def __init__(self, source: str, block: tuple[int, int], band_count: int, one_thread: bool) -> None:
+        self._source, self._band_count = source, band_count
+        self._block = block
+        self._lock = HDF5_LOCK if one_thread else nullcontext()
+        self._idle: list[Any] = []
+
+    def read(self, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
+        with self._lock, reading(self._source, **_READ_OPTIONS) as gdal:
+            for rows in self._row_batches(window):
+                self._read_batch(gdal, numbers, rows, out[:, rows.within(window)[0]])
+
+    def close(self) -> None:
+        with self._lock:
+            self._idle.clear()
+
+    def _row_batches(self, window: Window) -> list[Window]:
+        """Cut a window between rows of blocks, since a strip brings the raster's whole width into the cache."""
+        width, height = self._block
+        row_bytes = max(width, window.shape[1]) * self._band_count * 4
+        step = max(_CACHE_BYTES // (row_bytes * height), 1) * height
+        aligned = window._replace(top=window.top // height * height)
+        return [batch.clipped(window) for batch in aligned.tiles(step, window.shape[1])]
+
+    def _read_batch(self, gdal: Any, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
+        try:
+            dataset = self._idle.pop()
+        except IndexError:
+            dataset = open_dataset(gdal, self._source)
+        cached = gdal.GetCacheUsed()
+        area = window.left, window.top, window.shape[1], window.shape[0]
+        if len(numbers) > 1 and _is_interleaved(dataset):
+            _read_interleaved(dataset, numbers, window, out)
+        elif len(numbers) > 1:
+            required(dataset.ReadAsArray(*area, buf_obj=out, band_list=list(numbers)))
+        else:
+            band = dataset.GetRasterBand(numbers[0]) if numbers[0] else dataset.GetRasterBand(1).GetMaskBand()
+            required(band.ReadAsArray(*area, buf_obj=out[0]))
+            band.FlushCache()
+        dataset.FlushCache()
+        # Some VRTs free the blocks of their sources only when they are closed.
+        if dataset.GetDriver().ShortName != "VRT" or gdal.GetCacheUsed() <= cached:
+            self._idle.append(dataset)
+
+
+def _read_interleaved(dataset: Any, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
+    """GDAL is several times faster with all bands in their own order, and with strips if it may leave them mixed."""
+    width, count = window.shape[1], dataset.RasterCount
+    leave_mixed = _decoded_block(dataset) == (1, 1)
+    step = max(_INTERLEAVED_BYTES // (width * count * out.itemsize), 1) if leave_mixed else window.shape[0]
+    for rows in window.tiles(step, width):
+        values = np.empty((*rows.shape, count), out.dtype)
+        bands = values.transpose(2, 0, 1) if leave_mixed else values.reshape(count, *rows.shape)
+        required(dataset.ReadAsArray(rows.left, rows.top, width, rows.shape[0], buf_obj=bands))
+        for number, plane in zip(numbers, out):
+            plane[rows.within(window)] = bands[number - 1]
+
+
+def open_product(source: str, open_linked: Callable[[str], Product]) -> Product:
+    """`open_linked` opens the sources of a VRT, whose names its bands take."""
+    with reading(source) as gdal:
+        dataset = open_dataset(gdal, source)
+        check_band_count(source, dataset.RasterCount)
+        grid, files = grid_of(dataset), _file_list(gdal, dataset)
+        if not grid.is_georeferenced and dataset.GetMetadata("RPC"):
+            raise InputError(f"{source} is georeferenced by RPCs only: warp it to a map grid first.")
+        raster = _raster(gdal, dataset, source, files)
+        bands = [_describe(gdal, dataset.GetRasterBand(n + 1), raster, source) for n in range(dataset.RasterCount)]
+        if dataset.GetDriver().ShortName == "VRT":
+            bands = with_source_names(bands, dataset.GetMetadata("xml:VRT")[0], split_options(source)[0], open_linked)
+        if bands and dataset.GetRasterBand(1).GetMaskFlags() == gdal.GMF_PER_DATASET:
+            bands.append(Band(MASK_NAME, raster, 0, source=bands[0].source))
+        return Product(source, grid, bands, files, channels=dataset.GetMetadataItem(CHANNELS_KEY) or "")
+
+
+def _raster(gdal: Any, dataset: Any, source: str, files: list[str]) -> Raster:
+    blocks, is_interleaved = [], False
+    for stored in _stored_datasets(gdal, dataset):
+        _check_length(gdal, stored)
+        blocks.append(_decoded_block(stored))
+        is_interleaved |= _is_interleaved(stored)
+    is_hdf5 = any(re.search(r"^HDF5:|\.h5$", file) for file in (source, *files))
+    shares_sources = dataset.GetDriver().ShortName == "VRT" and not has_thread_options(gdal)
+    raster = GdalRaster(source, max(blocks), dataset.RasterCount, is_hdf5 or shares_sources)
+    kinds = [_dtype(dataset.GetRasterBand(number + 1)) for number in range(dataset.RasterCount)]
+    extent, is_archived = grid_of(dataset).window, any(map(is_compressed_archive, files))
+    return unpacked_if_slow(raster, extent, max(blocks), kinds, is_interleaved, is_archived)
+
+
+def _describe(gdal: Any, band: Any, raster: Raster, source: str) -> Band:
+    number, colour = band.GetBand(), band.GetColorInterpretation()
+    names = [band.GetDescription(), *map(band.GetMetadataItem, _CHANNEL_KEYS), f"band {number}"]
+    is_alpha = colour == gdal.GCI_AlphaBand and band.GetDescription() in ("", "valid")
+    colours = gdal.GCI_RedBand, gdal.GCI_GreenBand, gdal.GCI_BlueBand, gdal.GCI_PaletteIndex
+    return Band(
+        MASK_NAME if is_alpha else next(filter(None, names)),
+        raster,
+        number,
+        bool(gdal.DataTypeIsComplex(band.DataType)),
+        band.GetNoDataValue(),
+        band.GetScale() or 1.0,
+        band.GetOffset() or 0.0,
+        band.GetUnitType() or "",
+        "" if split_options(source)[1] else split_options(source)[0],  # a plain link would lose the open options
+        number,
+        _dtype(band),
+        is_colour=band.DataType == gdal.GDT_Byte and colour in colours,
+    )
+
+
+def _dtype(band: Any) -> str:
+    from osgeo import gdal_array
+
+    return np.dtype(gdal_array.GDALTypeCodeToNumericTypeCode(band.DataType)).name
+
+
+def _is_interleaved(dataset: Any) -> bool:
+    return bool(dataset.GetMetadataItem("INTERLEAVE", "IMAGE_STRUCTURE") == "PIXEL")
+
+
+def _file_list(gdal: Any, dataset: Any) -> list[str]:
+    """Listing the files opens the overviews, which are never read here and so may be damaged."""
+    gdal.PushErrorHandler("CPLQuietErrorHandler")
+    try:
+        with suppress(RuntimeError):  # with GDAL's exceptions on; it does not try them twice
+            dataset.GetFileList()
+    finally:
+        gdal.PopErrorHandler()
+    return dataset.GetFileList() or []
+
+
+def _stored_datasets(gdal: Any, dataset: Any) -> Iterator[Any]:
+    """The ENVI files and GeoTIFFs behind a VRT, or else the dataset itself."""
+    files = _file_list(gdal, dataset) if dataset.GetDriver().ShortName == "VRT" else ()
+    files = [file for file in files if file_size(file) and not file.lower().endswith((".ovr", ".msk"))]
+    known = [file for file in files if gdal.IdentifyDriverEx(file, allowed_drivers=_DIRECT)]
+    return (required(gdal.Open(file)) for file in known) if known else iter([dataset])
+
+
+def _decoded_block(dataset: Any) -> tuple[int, int]:
+    """Direct reading fetches any part of an uncompressed strip, but only whole tiles."""
+    if not dataset.RasterCount:
+        return 1, 1
+    width, height = dataset.GetRasterBand(1).GetBlockSize()
+    is_plain = dataset.GetDriver().ShortName in _DIRECT and not dataset.GetMetadataItem(
+        "COMPRESSION", "IMAGE_STRUCTURE"
+    )
+    return (1, 1) if is_plain and width == dataset.RasterXSize else (width, height)
+
+
+def _check_length(gdal: Any, dataset: Any) -> None:
+    """GDAL reads the missing end of an ENVI file as zeros."""
+    if dataset.GetDriver().ShortName == "ENVI" and dataset.GetMetadataItem("file_compression", "ENVI") != "1":
+        pixel_bytes = dataset.RasterCount * gdal.GetDataTypeSize(dataset.GetRasterBand(1).DataType) // 8
+        header_bytes = int(dataset.GetMetadataItem("header_offset", "ENVI") or 0)
+        check_length(dataset.GetDescription(), dataset.RasterYSize, dataset.RasterXSize, pixel_bytes, header_bytes)

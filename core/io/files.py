@@ -1,0 +1,83 @@
+"""Files and folders, also inside archives."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from ..errors import InputError
+from .backends import backend
+from .backends.with_gdal.calls import reading, required
+
+
+def file_size(path: str) -> int | None:
+    """The size of a file, also inside an archive, or None if there is no such file."""
+    if not is_virtual(path):
+        return Path(path).stat().st_size if os.path.isfile(path) else None  # noqa: PTH113 (pathlib fails on long text)
+    with reading(path) as gdal:
+        status = gdal.VSIStatL(path)
+        return None if status is None or status.IsDirectory() else status.size
+
+
+def list_folder(path: str) -> list[str]:
+    """The names in a folder, also inside an archive. Anything but a folder has none."""
+    if is_virtual(path):
+        with reading(path) as gdal:
+            names = gdal.ReadDir(path) or ()
+    else:
+        try:
+            names = [entry.name for entry in Path(path).iterdir()]
+        except (OSError, ValueError):
+            names = ()
+    return sorted((name for name in names if not name.startswith((".", "__MACOSX"))), key=_natural_order)
+
+
+def read_bytes(path: str, start: int = 0, count: int | None = None) -> bytes:
+    size = file_size(path)
+    if size is None:
+        raise InputError(f"There is no file at '{path}': check the path.")
+    count = size - start if count is None else min(count, size - start)
+    if count <= 0:
+        return b""
+    if not is_virtual(path):
+        try:
+            with Path(path).open("rb") as file:
+                file.seek(start)
+                return file.read(count)
+        except OSError as error:
+            raise InputError(f"Cannot read {path} ({error.strerror}): check that you may read it.") from error
+    with reading(path) as gdal:
+        handle = required(gdal.VSIFOpenL(path, "rb"))
+        try:
+            gdal.VSIFSeekL(handle, start, 0)
+            return bytes(gdal.VSIFReadL(1, count, handle) or b"")
+        finally:
+            gdal.VSIFCloseL(handle)
+
+
+def is_virtual(path: str) -> bool:
+    """Whether only GDAL can reach the path, as inside an archive."""
+    return path.startswith(backend("files").VIRTUAL_PREFIXES)
+
+
+def _natural_order(name: str) -> list[str]:
+    return [word.zfill(20) if word.isdigit() else word for word in re.split(r"(\d+)", name)]
+
+
+def read_text(path: str) -> str:
+    """A header whose keys and numbers are ASCII."""
+    return read_bytes(path).decode("utf-8-sig", "replace")
+
+
+def beside(path: str, name: str) -> str:
+    """Another file in the same folder. pathlib would spoil the double slash of /vsizip//data."""
+    return path[: len(path) - len(Path(path).name)] + name
+
+
+def file_on_disk(path: str) -> str:
+    """The archive that holds a path such as /vsizip/a.zip/T11.bin, or else the path itself."""
+    if not path.startswith(("/vsizip/", "/vsitar/", "/vsigzip/")):
+        return path
+    inner = Path(path.split("/", 2)[2].replace("{", "").replace("}", ""))
+    return next((str(place) for place in (inner, *inner.parents) if place.is_file()), path)

@@ -1,0 +1,127 @@
+"""Where to label next: small, uniform squares that stand for much of the scene and are unlike each other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..feedback import Feedback
+from ..filters.means import window_sums
+from ..io.labels.classes import MapClass
+from ..io.labels.outlines import square
+from ..io.rasters.window import Window
+from ..learn.kernels import evenly_by_weight, k_means, squared_distances
+from ..learn.student_t import scatter, shrunk, whitener
+from ..mapping.options import Area
+from ..model.model import Model
+from ..scene.scene import Scene
+from ..scene.survey import first_found, spread_tiles
+from ..wording import counted
+from .variety import SQUARE, varied_places
+
+MAX_SUGGESTIONS = 1000
+_STEP = 4  # pixels between candidates
+_TILE, _TILES = 256, 24
+_UNIFORM_SHARE = 0.6  # of the candidates
+_LEAST_DOUBT = 0.02  # so that ground which the model is sure of still counts a little
+_SPACING = 20  # pixels between suggestions
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A square of pixels. Without a model it has no predicted class and no confidence."""
+
+    window: Window
+    geometry: dict[str, Any]
+    predicted: MapClass | None = None
+    confidence: float | None = None
+
+
+def suggest(
+    model: Model | None, scene: Scene, area: Area, count: int, seed: int, threads: int | None, feedback: Feedback
+) -> list[Suggestion]:
+    """Up to `count` squares, the most useful first. Without a model, they show every kind of ground in the scene."""
+    if not 1 <= count <= MAX_SUGGESTIONS:
+        raise InputError(f"COUNT is {count}: ask for 1 to {MAX_SUGGESTIONS} polygons.")
+    search = area, count, seed, threads, feedback.part(0, 0.9)
+    found = _doubtful_squares(model, scene, *search) if model else _varied_squares(scene, *search)
+    if not found:
+        raise InputError(f"No square of {SQUARE} valid pixels fits in that part of {scene.name}: widen EXTENT or MASK.")
+    if len(found) < count:
+        feedback.warn(f"There is room for only {counted(len(found), 'well separated polygon')}.")
+    return found
+
+
+def _varied_squares(
+    scene: Scene, area: Area, count: int, seed: int, threads: int | None, feedback: Feedback
+) -> list[Suggestion]:
+    if (found := varied_places(scene, area, count, seed, threads, feedback)) is None:
+        return []
+    pixels, x, wanted = found
+    return [_square_at(pixels[index], scene) for index in _nearest_apart(pixels, x, wanted, count, feedback)]
+
+
+def _doubtful_squares(
+    model: Model, scene: Scene, area: Area, count: int, seed: int, threads: int | None, feedback: Feedback
+) -> list[Suggestion]:
+    """Group the uniform places by signature, with doubtful ones counting most, and take one from each group."""
+    look = partial(_candidates, model, scene, area, feedback)
+    if not (found := first_found(look, spread_tiles(area.window, _TILE), _TILES, threads, feedback)):
+        return []
+    pixels, x, roughness, classes, confidence = (np.concatenate(parts) for parts in zip(*found))
+    uniform = roughness <= np.quantile(roughness, _UNIFORM_SHARE)
+    pixels, x, classes, confidence = pixels[uniform], x[uniform].astype(float), classes[uniform], confidence[uniform]
+    x = (x - x.mean(0)) @ whitener(shrunk(scatter(x), 0.1)).T
+    doubt = np.maximum(1 - confidence.astype(float), 0) + _LEAST_DOUBT
+    centres, shares = k_means(x[evenly_by_weight(doubt / doubt.sum(), 5000)], count, np.random.default_rng(seed))
+    return [
+        _square_at(pixels[index], scene, model.classes[classes[index]], float(confidence[index]))
+        for index in _nearest_apart(pixels, x, centres[np.argsort(-shares)], count, feedback)
+    ]
+
+
+def _square_at(
+    pixel: np.ndarray, scene: Scene, predicted: MapClass | None = None, confidence: float | None = None
+) -> Suggestion:
+    row, column = pixel.tolist()
+    window = Window(row, column, row + 1, column + 1).grown(SQUARE // 2)
+    return Suggestion(window, square(window, scene.grid), predicted, confidence)
+
+
+def _candidates(
+    model: Model, scene: Scene, area: Area, feedback: Feedback, tile: Window
+) -> tuple[np.ndarray, ...] | None:
+    """The centres of the squares that fit in a tile, with their signatures, roughness, class and confidence."""
+    part, wanted = area.needed(tile)
+    if part.is_empty:
+        return None
+    cell, half = model.features.cell, SQUARE // 2
+    margin = -(-SQUARE // cell)
+    cells = tile.in_cells(cell).grown(margin)
+    chances, features = model.cell_probabilities(scene, cells, None, feedback)
+    usable = features.valid_pixels[tile.within(cells.scaled(cell))]
+    usable = np.pad(usable if wanted is None else usable & wanted, half).astype(np.uint8)
+    pixels = np.argwhere(window_sums(usable, SQUARE)[half::_STEP, half::_STEP] == SQUARE**2) * _STEP + half + tile[:2]
+    if not len(pixels):
+        return None
+    rows, columns = (pixels // cell - cells[:2]).T
+    x = model.features.signatures(features.values)
+    around = [x[:, rows + down, columns + over] for down in (-margin, 0, margin) for over in (-margin, 0, margin)]
+    chances = chances[:, rows, columns]
+    confidence = chances.max(0) * model.cell_familiarity(features.values, cells)[rows, columns]
+    return pixels, x[:, rows, columns].T, np.var(around, axis=0).sum(0), chances.argmax(0), confidence
+
+
+def _nearest_apart(pixels: np.ndarray, x: np.ndarray, wanted: np.ndarray, count: int, feedback: Feedback) -> list[int]:
+    """For each wanted signature in turn, the place most like it that is not close to a place already taken."""
+    free, chosen = np.ones(len(x), bool), list[int]()
+    for signature in np.resize(wanted, (count, x.shape[1])):
+        feedback.check()
+        if free.any():
+            chosen.append(int(np.where(free, squared_distances(x, signature[None])[:, 0], np.inf).argmin()))
+            free &= np.abs(pixels - pixels[chosen[-1]]).max(1) >= _SPACING
+    return chosen

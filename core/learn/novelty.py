@@ -1,0 +1,51 @@
+"""Whether a sample is like any of the classes at all. A classifier only says which of them it is most like."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .predictor import Linear
+from .samples import Samples
+from .student_t import StudentClasses, scatter
+
+UNLIKE = 0.6  # below this familiarity, ground counts as unlike every class
+_MOST_AXES = 24  # a long stack is reduced to these, so that the cost of a pixel grows only in proportion to its dates
+_SCENE_SHARE = 0.02  # of the scene's covariance, which is added to each class's for the fields that no polygon shows
+_BEYOND_LABELLED = 20  # times the median distance of the labelled samples
+_BEYOND_SCENE = 12  # times the distance within which a quarter of the scene lies
+_LEAST_STRANGE, _MOST_STRANGE = 6, 60
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """1 / (1 + (d / strange)^power), where d is the squared Mahalanobis distance per dimension to the nearest class."""
+
+    clouds: StudentClasses
+    strange: float
+    projection: Linear | None = None  # from features to the coordinates of the clouds
+    power: float = 1
+
+    @classmethod
+    def fit(cls, samples: Samples, scene: np.ndarray, resolution: float) -> Familiarity:
+        """`scene` (n, p) samples the whole target, and `resolution` is the least difference that matters.
+
+        A few polygons understate how much their classes vary. The scene shows by how much, if at least a quarter of it
+        is of the known classes.
+        """
+        centre, axes = scene.mean(0), np.eye(scene.shape[1])
+        if len(axes) > _MOST_AXES:
+            axes = np.linalg.eigh(scatter(scene) + scatter(samples.means()))[1][:, -_MOST_AXES:].T
+        labelled, scene = replace(samples, x=(samples.x - centre) @ axes.T), (scene - centre) @ axes.T
+        floor = _SCENE_SHARE * scatter(scene) + (resolution / 2) ** 2 * np.eye(len(axes))
+        clouds = StudentClasses.fit(labelled, labelled.evidence, floor)
+        of_labelled, of_scene = (clouds.distances(x).min(0) / len(axes) for x in (labelled.x, scene))
+        strange = max(_BEYOND_LABELLED * np.median(of_labelled), _BEYOND_SCENE * np.quantile(of_scene, 0.25))
+        return cls(clouds, float(np.clip(strange, _LEAST_STRANGE, _MOST_STRANGE)), Linear(axes, -axes @ centre))
+
+    def of_blocks(self, blocks: np.ndarray) -> np.ndarray:
+        """As (b, 1, n), for features (b, p, n)."""
+        points = self.projection.score_blocks(blocks) if self.projection else blocks
+        nearest = self.clouds.distance_blocks(points).min(1, keepdims=True)
+        return 1 / (1 + np.minimum(nearest / (self.strange * points.shape[1]), 1e6) ** self.power)

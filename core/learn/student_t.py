@@ -1,0 +1,102 @@
+"""Classes as Student-t clouds: Gaussian at the centre, with tails that forgive a stray polygon."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .blocks import matmul_blocks
+from .predictor import Predictor
+from .samples import Samples
+
+TAIL = 5  # degrees of freedom
+
+
+def log_tail(distances: np.ndarray, size: int, tail: float = TAIL) -> np.ndarray:
+    """The log density at squared Mahalanobis distances in `size` dimensions, up to its normalisation."""
+    return np.log(distances + tail) * (-(tail + size) / 2)
+
+
+def robust_weights(distances: np.ndarray, size: int) -> np.ndarray:
+    """How much a sample at this distance counts when a centre is estimated."""
+    return (TAIL + size) / (TAIL + distances)
+
+
+def softmax(logs: np.ndarray, axis: int = 0) -> np.ndarray:
+    odds = np.exp(logs - logs.max(axis, keepdims=True))
+    return odds / odds.sum(axis, keepdims=True)
+
+
+def chance(log_odds: Any) -> Any:
+    return np.exp(-np.logaddexp(0, -log_odds))
+
+
+def shrunk(covariance: np.ndarray, amount: float) -> np.ndarray:
+    """The covariance moved toward a sphere of its own size. It is invertible even for constant data."""
+    size = len(covariance)
+    return (1 - amount) * covariance + (amount * np.trace(covariance) / size + 1e-12) * np.eye(size)
+
+
+def whitener(covariance: np.ndarray) -> np.ndarray:
+    """A matrix A with A C A' = I. Works on stacks."""
+    return np.linalg.inv(np.linalg.cholesky(covariance))
+
+
+def scatter(x: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    return np.atleast_2d(np.cov(x.T, aweights=weights, bias=True))
+
+
+def class_scatters(samples: Samples) -> np.ndarray:
+    return np.array(
+        [scatter(samples.x[rows], samples.evidence[rows]) for rows in samples.y == samples.classes[:, None]]
+    )
+
+
+@dataclass(frozen=True)
+class StudentClasses(Predictor):
+    """Its scores are log densities."""
+
+    means: np.ndarray  # (classes, p)
+    whiteners: np.ndarray  # (classes, p, p)
+    tail: float = TAIL
+
+    @classmethod
+    def fit(cls, samples: Samples, weights: np.ndarray, floor: np.ndarray, kept: float = 1) -> StudentClasses:
+        """Each covariance is `kept` times the class's own, plus `floor`."""
+        members = [samples.y == number for number in samples.classes]
+        means = np.array([np.average(samples.x[rows], 0, weights[rows]) for rows in members])
+        scatters = np.array([scatter(samples.x[rows], weights[rows]) for rows in members])
+        return cls(means, whitener(kept * scatters + floor))
+
+    def distances(self, x: np.ndarray) -> np.ndarray:
+        """Squared Mahalanobis distances (classes, n) of rows x (n, p)."""
+        return np.array([np.square(white @ (x - mean).T).sum(0) for mean, white in zip(self.means, self.whiteners)])
+
+    def distance_blocks(self, blocks: np.ndarray) -> np.ndarray:
+        """The same as (b, classes, n) for features (b, p, n), from the products x_i x_j that all classes share."""
+        count, size, width = blocks.shape
+        x = np.ascontiguousarray(blocks.swapaxes(0, 1))
+        products, end = np.empty((self._forms.shape[1], count, width), blocks.dtype), 0
+        for i in range(size):
+            start, end = end, end + size - i + 1
+            np.multiply(x[i:], x[i], out=products[start : end - 1])
+            products[end - 1] = x[i]
+        products[-1] = 1
+        return np.abs(matmul_blocks(self._forms, products.swapaxes(0, 1)))  # rounding can take a zero below itself
+
+    @cached_property
+    def _forms(self) -> np.ndarray:
+        """Each class's distance as a quadratic form in [x, 1], by the rows of its upper triangle."""
+        affine = np.concatenate([self.whiteners, -self.whiteners @ self.means[..., None]], axis=2)
+        rows, columns = np.triu_indices(affine.shape[2])
+        return (affine.swapaxes(1, 2) @ affine)[:, rows, columns] * np.where(rows == columns, 1, 2)
+
+    def log_densities(self, distances: np.ndarray) -> np.ndarray:
+        norms = np.log(np.einsum("cii->ci", self.whiteners)).sum(1, keepdims=True)  # they are triangular
+        return log_tail(distances, self.means.shape[1], self.tail) + norms.astype(distances.dtype)
+
+    def score_blocks(self, blocks: np.ndarray) -> np.ndarray:
+        return self.log_densities(self.distance_blocks(blocks))

@@ -1,0 +1,1 @@
+"""Roads, ditches and other lines that are thinner than a window."""

@@ -1,0 +1,113 @@
+"""Further rasters beside a radar scene, such as elevation or optical bands, each on a grid of its own."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..io.backends.with_rasterio.product import open_rasterio
+from ..io.bands.hints import Hints, Nodata
+from ..io.bands.pixels import read_bands, read_mask
+from ..io.bands.product import MASK_NAME, ArrayRaster, Band, Product
+from ..io.files import file_on_disk
+from ..io.products.any_raster import open_raster
+from ..io.rasters.grid import Grid
+from ..io.rasters.resample import Resampler, footprint
+from ..io.rasters.window import Window
+from .scene import Scene
+
+MAX_EXTRA_BANDS = 64
+
+
+def open_extra(source: Any, nodata: Nodata = None, declared_nodata: bool = True, crs: str | None = None) -> Product:
+    """From a path, a layer's source, an open rasterio dataset, or an array (bands, rows, columns) or (rows, columns).
+
+    `crs` replaces the raster's own. An array lies on the grid of the scene that it is given to.
+    """
+    if isinstance(source, (str, os.PathLike)):
+        product = open_raster(os.fspath(source))
+    elif hasattr(source, "transform") and hasattr(source, "descriptions"):
+        product = open_rasterio(source)
+    else:
+        product = _of_array(np.asanyarray(source))
+    bands = _value_bands(product)
+    if not bands or any(band.is_complex for band in bands):
+        raise InputError(f"{product.name} has no band of real numbers to use as an extra raster: choose another.")
+    hints = Hints.parse(nodata=nodata, declared_nodata=declared_nodata)
+    bands = [hints.with_nodata(band) if band in bands else band for band in product.bands]
+    return replace(product, bands=bands, grid=replace(product.grid, crs=crs or product.grid.crs))
+
+
+def with_extras(scene: Scene, extras: Sequence[Product]) -> Scene:
+    """The scene with these extra rasters. Both share their files, so close either."""
+    scene.extras += [_placed(extra, scene) for extra in extras]  # in place, so that closing the original closes them
+    if (count := len(extra_names(scene))) > MAX_EXTRA_BANDS:
+        raise InputError(f"{scene.prefix}EXTRA has {count} bands, over the limit of {MAX_EXTRA_BANDS}: give fewer.")
+    scene = copy(scene)
+    scene.files = (*scene.files, *(file_on_disk(file) for extra in extras for file in extra.files))
+    return scene
+
+
+def extra_names(scene: Scene) -> list[str]:
+    """A name for each band of the scene's extra rasters."""
+    return [
+        extra.name if len(bands) == 1 else f"{band.name} of {extra.name}"
+        for extra in scene.extras
+        for bands in [_value_bands(extra)]
+        for band in bands
+    ]
+
+
+class ExtraReader:
+    """The extra bands of a scene for its cells, which are squares of `cell` pixels a side."""
+
+    def __init__(self, scene: Scene, cell: int) -> None:
+        grid = scene.grid.coarsened(cell, cell)
+        self._resamplers = [Resampler(partial(_read, extra), extra.grid, grid, smooth=True) for extra in scene.extras]
+
+    def read(self, cells: Window) -> np.ndarray:
+        """Planes (bands, rows, columns), with NaN where a raster has no value."""
+        parts = (resampler(cells) for resampler in self._resamplers)
+        return np.concatenate([np.where(valid, values, np.float32("nan")) for values, valid in parts])
+
+
+def _of_array(values: np.ndarray) -> Product:
+    if values.ndim not in (2, 3) or values.dtype.kind not in "buif":
+        raise InputError("An extra raster must be a path, a rasterio dataset, or a 2-D or 3-D array of real numbers.")
+    planes = list(values.reshape(-1, *values.shape[-2:]))
+    raster = ArrayRaster(planes)
+    bands = [Band(f"band {number}", raster, number) for number in range(1, len(planes) + 1)]
+    return Product("the extra array", Grid(*values.shape[-2:]), bands)
+
+
+def _placed(extra: Product, scene: Scene) -> Product:
+    """A raster with no map grid can only be meant pixel for pixel."""
+    if not (extra.grid.is_georeferenced and scene.grid.is_georeferenced) and extra.grid.window == scene.grid.window:
+        return replace(extra, grid=scene.grid)
+    if not extra.grid.is_georeferenced:
+        raise InputError(f"{extra.name} has no map grid, and not the size of {scene.name}: georeference it.")
+    if footprint(scene.grid, extra.grid).grown(1).clipped(extra.grid.window).is_empty:
+        raise InputError(f"{extra.name} does not cover any of {scene.name}: check {scene.prefix}EXTRA, and both CRSs.")
+    return extra
+
+
+def _value_bands(extra: Product) -> list[Band]:
+    return [band for band in extra.bands if band.name != MASK_NAME]
+
+
+def _read(extra: Product, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    bands, inside = _value_bands(extra), window.clipped(extra.grid.window)
+    values, valid = np.zeros((len(bands), *window.shape), np.float32), np.zeros(window.shape, bool)
+    if not inside.is_empty:
+        planes = read_bands(bands, inside)
+        masks = (read_mask(band, inside) for band in extra.bands if band.name == MASK_NAME)
+        valid[inside.within(window)] = known = np.all([*np.isfinite(planes), *masks], axis=0)
+        values[(..., *inside.within(window))] = np.where(known, planes, 0)
+    return values, valid

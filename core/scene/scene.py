@@ -1,0 +1,252 @@
+"""A polarimetric scene, read by window in one standard form whatever the product stores."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from datetime import date, timedelta
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..io.bands.dates import When
+from ..io.bands.hints import Channels, Hints
+from ..io.bands.interpret import interpret, with_hints
+from ..io.bands.members import Member
+from ..io.bands.pixels import SMALLEST_SPAN, calibrate, read_mask, read_planes
+from ..io.bands.product import MASK_NAME, ArrayRaster, Band, Product
+from ..io.files import file_on_disk
+from ..io.rasters.grid import Grid, check_size
+from ..io.rasters.window import Window
+from ..polsar.bases import LEXICOGRAPHIC, channel_map, mix, mode_vector, outer_planes, plane_map
+from ..polsar.modes import ANONYMOUS, QUAD, Mode, reciprocal
+from ..polsar.seasons import MAX_GAP, member_shares, nearest_members
+from .angle_normalisation import Leveller, apply_gains, channel_powers
+from .notes import describe, reading_notes
+
+NO_HINTS = Hints()
+
+
+class Scene:
+    """Any number of threads may read at once."""
+
+    def __init__(self, product: Product, hints: Hints = NO_HINTS) -> None:
+        self.product, self.name, self.grid, self.prefix = product, product.name, product.grid, hints.prefix
+        self.extras: list[Product] = []  # further rasters, on grids of their own; see extras.py
+        self._levellers: dict[tuple[Member, Mode], Leveller | None] = {}  # shared by all reductions of this scene
+        self._shares: np.ndarray | None = None  # of `members` in each member of `mode`, where dates are interpolated
+        try:
+            check_size(product.name, product.grid.height, product.grid.width)
+            self.product, self.contents = interpret(with_hints(product, hints), hints)
+            self.mode, self.members = self.contents.mode, self.contents.members
+            self.masks = [band for band in self.product.bands if band.name == MASK_NAME]
+            height, width = self.grid.window.shape
+            self.read(Window(height - 1, width - 1, height, width))  # a file that was cut short fails here
+        except BaseException:
+            self.close()
+            raise
+        self.files = tuple(dict.fromkeys(file_on_disk(file) for file in product.files))
+        self.notes = [*self.product.notes, *reading_notes(self.product, self.contents)]
+
+    @property
+    def single_look(self) -> bool:
+        """Whether `read_channels` is available."""
+        return self.contents.layout == "S2" and (self.mode.coherent or self.mode.size == 1)
+
+    @property
+    def map_grid(self) -> Grid:
+        """The product's own georeferencing. It differs from `grid` only if QGIS draws the chosen file elsewhere."""
+        return self.product.map_grid or self.grid
+
+    @property
+    def dates(self) -> list[When]:
+        """The date of each member that is read, or none."""
+        return [member.when for member in self.members if member.when]
+
+    @property
+    def description(self) -> str:
+        return describe(self.contents, self.mode, self.grid.width, self.grid.height)
+
+    @property
+    def levellers(self) -> list[Leveller | None]:
+        """How each member's powers fall with the incidence angle, where it has one. The first call estimates that."""
+        form = Mode(self.mode.channels, self.mode.coherent)
+        for member in self.members:
+            if member.angle and (member, form) not in self._levellers:
+                read_powers = partial(self._read_powers, member)
+                self._levellers[member, form] = Leveller.fitted(member.angle, self.grid.window, read_powers)
+        return [self._levellers.get((member, form)) for member in self.members]
+
+    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """Planes (mode.planes, rows, columns) of float32 and the valid pixels. Invalid pixels are 0."""
+        return self._read_in_mode(window, as_channels=False)
+
+    def read_channels(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """Complex channels (members * size, rows, columns) and the valid pixels. Quad-pol is HH, sqrt(2) HV, VV."""
+        if not self.single_look:
+            raise InputError(f"{self.name} has no complex channels: choose a single-look product.")
+        return self._read_in_mode(window, as_channels=True)
+
+    def reduced(self, mode: Mode) -> Scene:
+        """This scene in another mode: with fewer channels, without phases, on other dates, or levelled to an angle.
+
+        Both share their files, so close either.
+        """
+        if (mode, mode.days, mode.angle) == (self.mode, self.mode.days, self.mode.angle):
+            return self
+        mismatch = f"{self.name} is {self.mode}, but {mode} is needed"
+        if self.mode.channels == ANONYMOUS and mode.size <= 2 and mode.channels != ANONYMOUS:
+            raise InputError(f"{mismatch}: set {self.prefix}CHANNELS to the channels of its C11 and C22.")
+        if mode.channels == ANONYMOUS and self.mode.channels != ANONYMOUS:
+            raise InputError(f"{mismatch}: train again with the channels named, in SOURCE_CHANNELS or TARGET_CHANNELS.")
+        has_channels = set(map(reciprocal, mode.channels)) <= set(map(reciprocal, self.mode.channels))
+        if not has_channels or mode.coherent > self.mode.coherent:
+            raise InputError(f"{mismatch}: choose a scene of that kind, or train on this one.")
+        scene = copy(self)
+        scene.mode, (scene.members, scene._shares) = mode, self._members_for(mode, mismatch)
+        if mode.angle is not None:
+            _ = scene.levellers  # estimated now, before threads read
+        return scene
+
+    def only(self, member: Member) -> Scene:
+        """One member of a stack, as a scene that shares this one's files."""
+        scene = copy(self)
+        scene.mode, scene.members, scene._shares = replace(self.mode, members=1, days=()), (member,), None
+        return scene
+
+    def close(self) -> None:
+        for raster in {band.raster for product in (self.product, *self.extras) for band in product.bands}:
+            raster.close()
+
+    def __enter__(self) -> Scene:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _members_for(self, mode: Mode, mismatch: str) -> tuple[tuple[Member, ...], np.ndarray | None]:
+        """The members to read for the dates of `mode`, and their shares in each date unless they pair one to one."""
+        is_dated = bool(mode.days and self.mode.days)
+        if mode.days == self.mode.days if is_dated else mode.members == self.mode.members:
+            return self.members, self._shares
+        stored, days = self.contents.members, self.contents.mode.days
+        if nearest := nearest_members(days, mode.days):
+            if len(set(nearest)) == len(nearest):
+                return tuple(stored[index] for index in nearest), None
+            shares = member_shares(days, mode.days, nearest)
+            used = np.any(shares, axis=0).tolist()
+            return tuple(compress(stored, used)), shares[:, used]
+        if not is_dated:
+            raise InputError(f"{mismatch}: choose a scene with as many members, or train on this one.")
+        wanted = ", ".join(f"{date(2001, 1, 1) + timedelta(day):%d %b}" for day in mode.days)
+        raise InputError(
+            f"{self.name} needs a date within {MAX_GAP} days of each of these times of year: {wanted}. "
+            "Add the dates that it lacks, or train on this scene."
+        )
+
+    def _read_powers(self, member: Member, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        planes, valid = self.only(member)._read(window, as_channels=False)
+        return channel_powers(planes, self.mode), valid
+
+    def _read_in_mode(self, window: Window, as_channels: bool) -> tuple[np.ndarray, np.ndarray]:
+        values, valid = self._read(window, as_channels)
+        members = values.reshape(len(self.members), -1, *window.shape)
+        inside = Window(*map(int, window)).clipped(self.grid.window)
+        if self.mode.angle is not None and not inside.is_empty:
+            for member, leveller in zip(members[(..., *inside.within(window))], self.levellers):
+                if leveller and as_channels:
+                    member *= leveller.amplitude_gains(inside, self.mode.angle)
+                elif leveller:
+                    apply_gains(member, leveller.amplitude_gains(inside, self.mode.angle), self.mode)
+        if self._shares is None:
+            return values, valid
+        dates = members[self._shares.argmax(1)]
+        if not as_channels:  # whose phases differ between dates
+            mix(self._shares, members, dates)
+        return dates.reshape(-1, *window.shape), valid
+
+    def _read(self, window: Window, as_channels: bool) -> tuple[np.ndarray, np.ndarray]:
+        contents, size = self.contents, self.mode.size
+        planes = [plane for member in self.members for plane in member.planes]
+        window = Window(*map(int, window))
+        inside = window.clipped(self.grid.window)
+        valid = np.zeros(window.shape, bool)
+        if inside.is_empty:
+            count, dtype = (size, "c8") if as_channels else (self.mode.planes_per_member, "f4")
+            return np.zeros((len(self.members) * count, *window.shape), dtype), valid
+        rows, columns = inside.within(window)
+        valid[rows, columns] = True
+        stored = (np.empty if inside == window else np.zeros)((len(planes), *window.shape), np.float32)
+        with np.errstate(all="ignore"):  # fill overflows, and is cleared at the end
+            for mask in self.masks:
+                valid[rows, columns] &= read_mask(mask, inside)
+            read_planes(planes, inside, stored[:, rows, columns])
+            members = stored.reshape(len(self.members), -1, *window.shape)
+            for own_planes, member in zip(members, self.members):
+                calibrate(own_planes, member, len(contents.channels), contents.layout == "S2", valid)
+            values = self._channels(members) if as_channels else self._planes(members)
+            for own in values:
+                powers = own.real**2 + own.imag**2 if as_channels else own[:size]
+                valid &= powers.sum(axis=0) > SMALLEST_SPAN
+        if not valid.all():
+            np.copyto(values, 0, where=~valid)
+        return values.reshape(-1, *window.shape), valid
+
+    def _planes(self, stored: np.ndarray) -> np.ndarray:
+        contents, mode = self.contents, self.mode
+        change = mode_vector(mode) @ channel_map(contents.channels, mode.channels) @ np.linalg.inv(contents.vector)
+        shape = (len(stored), mode.planes_per_member, *stored.shape[2:])
+        if contents.layout == "S2":
+            planes = np.empty(shape, np.float32)
+            for (real, imaginary), out in zip(_mixed(np.kron(np.eye(2), change), stored, parts=2), planes):
+                outer_planes(real, imaginary, out)
+            return planes
+        matrix = change if contents.layout == "intensity" else plane_map(change)[: mode.planes_per_member]
+        return _mixed(matrix, stored).reshape(shape)
+
+    def _channels(self, stored: np.ndarray) -> np.ndarray:
+        change = channel_map(self.contents.channels, self.mode.channels)
+        if self.mode.channels == QUAD:
+            change = LEXICOGRAPHIC @ change
+        parts = _mixed(np.kron(np.eye(2), change), stored, parts=2)
+        channels = np.empty(parts[:, 0].shape, np.complex64)
+        channels.real, channels.imag = parts[:, 0], parts[:, 1]
+        return channels
+
+
+def _mixed(matrix: np.ndarray, stored: np.ndarray, parts: int = 1) -> np.ndarray:
+    """`matrix` applied to each member, as (members, parts, planes, rows, columns). An identity costs nothing."""
+    mixed = stored
+    if not np.array_equal(matrix, np.eye(stored.shape[1])):
+        mixed = np.empty((len(stored), len(matrix), *stored.shape[2:]), np.float32)
+        for member, out in zip(stored, mixed):
+            mix(matrix, member, out)
+    return mixed.reshape(len(stored), parts, -1, *stored.shape[2:])
+
+
+def array_scene(
+    bands: Mapping[str, np.ndarray],
+    grid: Grid | None = None,
+    layout: str | None = None,
+    channels: Channels = None,
+    units: str | None = None,
+    prefix: str = "",
+    name: str = "the array scene",
+    **more_hints: Any,
+) -> Scene:
+    """A scene from 2-D arrays with band names such as T11 or HH. They are not copied, and may be masked."""
+    arrays = [np.asanyarray(values) for values in bands.values()]
+    shapes = {values.shape for values in arrays} | ({grid.window.shape} if grid else set())
+    if len(shapes) != 1 or len(shape := shapes.pop()) != 2:
+        raise InputError(f"The bands of {name} are not of one size: give 2-D arrays that all fit the grid.")
+    raster = ArrayRaster(arrays)
+    listed = [
+        Band(key, raster, number, np.iscomplexobj(values), dtype=values.dtype.name)
+        for number, (key, values) in enumerate(zip(bands, arrays), 1)
+    ]
+    hints = Hints.parse(layout, channels, units, prefix, **more_hints)
+    return Scene(Product(name, grid or Grid(shape[0], shape[1]), listed), hints)

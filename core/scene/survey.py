@@ -1,0 +1,78 @@
+"""A quick look at a whole scene: a bounded number of valid patches, spread over it and always the same."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Callable, TypeVar
+
+import numpy as np
+
+from ..errors import InputError
+from ..feedback import Feedback
+from ..filters.means import cell_sums
+from ..io.rasters.window import Window
+from ..parallel import map_in_order
+from ..polsar.signatures import signatures
+from .scene import Scene
+
+_SIDE = 64  # so that a patch lies in one block of a tiled file
+_PATCHES = 128
+_BLOCK = 16  # pixels a side, enough to tame speckle
+
+Found = TypeVar("Found")
+
+
+@dataclass(frozen=True)
+class Survey:
+    patches: list[Window]
+    valid: list[np.ndarray]
+    signatures: np.ndarray  # (n, p), of small blocks in the patches
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Rows and columns (n, 2) of up to `count` valid pixels."""
+        sizes = np.array([valid.sum() for valid in self.valid])
+        quotas = rng.multivariate_hypergeometric(sizes, min(count, sizes.sum()))
+        drawn = [
+            np.column_stack(np.divmod(rng.choice(np.flatnonzero(valid), quota, False), valid.shape[1])) + patch[:2]
+            for patch, valid, quota in zip(self.patches, self.valid, quotas)
+        ]
+        return rng.permutation(np.concatenate(drawn))
+
+
+def survey(scene: Scene, threads: int | None, feedback: Feedback, count: int = _PATCHES) -> Survey:
+    def look(patch: Window) -> tuple[Window, np.ndarray, np.ndarray] | None:
+        patch = Window(patch.top, patch.left, patch.top + _SIDE, patch.left + _SIDE)
+        planes, valid = scene.read(patch)
+        if not valid.any():
+            return None
+        counts = cell_sums(valid.astype(np.float32), _BLOCK)
+        usable = counts > counts.max() / 2
+        return patch, valid, signatures(cell_sums(planes, _BLOCK)[:, usable] / counts[usable], scene.mode).T
+
+    found = first_found(look, spread_tiles(scene.grid.window, _SIDE), count, threads, feedback.part(0, 0))
+    if not found:
+        raise InputError(f"{scene.name} has no valid pixel: check that it holds data and not only fill.")
+    patches, valid, described = zip(*found)
+    return Survey(list(patches), list(valid), np.concatenate(described).astype(float))
+
+
+def spread_tiles(window: Window, side: int) -> Iterator[Window]:
+    """All the tiles of a window, in an order of which any beginning is evenly spread."""
+    rows, columns = np.indices([-(-length // side) for length in window.shape]).reshape(2, -1)
+    # The plastic number makes the two-dimensional counterpart of the golden-ratio sequence.
+    for index in np.argsort((rows / 1.324717957244746 + columns / 1.324717957244746**2) % 1):
+        top, left = window.top + side * int(rows[index]), window.left + side * int(columns[index])
+        yield Window(top, left, top + side, left + side).clipped(window)
+
+
+def first_found(
+    look: Callable[[Window], Found | None], tiles: Iterator[Window], count: int, threads: int | None, feedback: Feedback
+) -> list[Found]:
+    """The first `count` things that `look` finds. It takes more than one round only where there is much fill."""
+    found: list[Found] = []
+    while batch := list(islice(tiles, count - len(found))):
+        progress = feedback.part(len(found) / count, 1)
+        found += [seen for seen in map_in_order(look, batch, threads, progress) if seen is not None]
+    return found
