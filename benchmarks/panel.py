@@ -44,8 +44,8 @@ def edits(size: int, with_source: bool, clock: Callable[[], float], path: Path) 
         shapes = list(labels.geometries)
         shapes[number], growing = timed(clock, session.field_at, *np.mean(shapes[number]["coordinates"][0][:4], 0))
         labels = replace(labels, geometries=shapes)
-        lesson, learning = timed(clock, session.learn, labels, QUIET)
-        seconds.append((growing, learning, timed(clock, session.preview, lesson, view, path, QUIET)[1]))
+        result, learning = timed(clock, session.learn, labels, QUIET)
+        seconds.append((growing, learning, timed(clock, session.preview, result, view, path, QUIET)[1]))
     return np.median(seconds, axis=0)
 
 

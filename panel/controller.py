@@ -94,7 +94,7 @@ class Controller(QObject):
         labeller.refused.connect(self._messages.warn)
         labeller.changed.connect(self._refresh)
         self.map_maker.changed.connect(self._refresh)
-        self.live.changed.connect(self._take_lesson)
+        self.live.changed.connect(self._take_result)
 
     def _timer(self, slot: Callable[[], None], milliseconds: int) -> QTimer:
         timer = QTimer(self)
@@ -232,9 +232,9 @@ class Controller(QObject):
         self.live.learn(self.state)
         self._list_classes()
 
-    def _take_lesson(self) -> None:
-        lesson = self.live.lesson
-        if lesson and (found := source_classes(lesson.training.task)) != self._source_classes:
+    def _take_result(self) -> None:
+        result = self.live.result
+        if result and (found := source_classes(result.training.task)) != self._source_classes:
             self._source_classes = found
             self._list_classes()
         self._refresh()
@@ -290,7 +290,7 @@ class Controller(QObject):
         dock.next_place.setEnabled(live.session is not None)
         dock.undo.setEnabled(bool(self.labels and self.labels.can_undo))
         dock.show_classes(self.classes, self.labeller.chosen)
-        dock.results.show_lesson(live.lesson, live.problem)
+        dock.results.show_result(live.result, live.problem)
         dock.activity.setText(live.activity or ("" if live.is_whole_view else tr("Zoom in to preview it all")))
         dock.make_map.setText(self.map_maker.button_text)
-        dock.make_map.setEnabled(live.lesson is not None or self.map_maker.is_running)
+        dock.make_map.setEnabled(live.result is not None or self.map_maker.is_running)

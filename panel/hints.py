@@ -34,6 +34,6 @@ def hint(state: PanelState, live: LiveMap, labeller: Labeller, classes: Sequence
         return tr("Pick a class, and then click a field of it on the map.")
     if labeller.tool.draws_polygons:
         return tr("Click the corners of some {}, and right-click to finish.").format(labeller.chosen.name)
-    if live.lesson is None and labeller.chosen.polygons:
+    if live.result is None and labeller.chosen.polygons:
         return tr("Now add another class, and click a field of it. The preview appears once there are two.")
     return tr("Click a field to label it as {}. Right-click a label to remove it.").format(labeller.chosen.name)

@@ -74,14 +74,14 @@ class Labeller(QObject):
         self.changed.emit()
 
     def next_place(self) -> None:
-        session, lesson = self._live.session, self._live.lesson
+        session, result = self._live.session, self._live.result
         if session is None or self.is_searching:
             return
         self.leave_place()
         self.activate()
         if not self._go_to_waiting_place():
             self.is_searching = True
-            self._live.clicks.submit(lambda feedback: session.places(lesson, feedback), self._found, self._refuse)
+            self._live.clicks.submit(lambda feedback: session.places(result, feedback), self._found, self._refuse)
         self.changed.emit()
 
     def leave_place(self) -> None:

@@ -30,7 +30,7 @@ from ..core.errors import InputError
 from ..core.feedback import Feedback
 from ..core.io.labels.polygons import Polygons
 from ..core.labelling.preview import Preview
-from ..core.labelling.session import Lesson, Session
+from ..core.labelling.session import LiveResult, Session
 from ..core.labelling.worker import Worker
 from .overlays import Overlay, new_picture_folder, raise_above
 from .state import ALGORITHM, PanelState
@@ -48,13 +48,13 @@ def reason(error: Exception) -> str:
 class LiveMap(QObject):
     """The inputs are read by the algorithm's own `Run`, so the preview cannot differ from the final map."""
 
-    changed = pyqtSignal()  # the activity, the lesson or the problem
+    changed = pyqtSignal()  # the activity, the result or the problem
     _delivered = pyqtSignal(object)
 
     def __init__(self, canvas: QgsMapCanvas, parent: QObject) -> None:
         super().__init__(parent)
         self.session: Session | None = None
-        self.lesson: Lesson | None = None
+        self.result: LiveResult | None = None
         self.problem = ""
         self.is_whole_view = True
         self.picture, self.preview = Overlay("pauli", tr("Pauli picture")), Overlay("preview", tr("Preview"))
@@ -114,8 +114,8 @@ class LiveMap(QObject):
 
     def map_view(self) -> None:
         """A run that is still learning goes on, and then maps what is visible by that time."""
-        session, lesson = self.session, self.lesson
-        if not (session and lesson) or self._is_learning:
+        session, result = self.session, self.result
+        if not (session and result) or self._is_learning:
             return
         self._mapping.cancel()
         try:
@@ -123,7 +123,7 @@ class LiveMap(QObject):
         except QgsCsException:  # the view reaches beyond where the scene's CRS is defined
             box = self.target.extent()
         extent, path = (box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()), self._new_file()
-        self._mapping.submit(lambda feedback: session.preview(lesson, extent, path, feedback), self._mapped, self._fail)
+        self._mapping.submit(lambda feedback: session.preview(result, extent, path, feedback), self._mapped, self._fail)
         self.changed.emit()
 
     def set_opacity(self, opacity: float) -> None:
@@ -140,7 +140,7 @@ class LiveMap(QObject):
         for worker in workers:
             worker.stop()
         self._open_files.close()
-        self.session, self.lesson, self.problem, self._is_learning = None, None, "", False
+        self.session, self.result, self.problem, self._is_learning = None, None, "", False
 
     def remove_overlays(self) -> None:
         self.preview.remove()
@@ -182,9 +182,9 @@ class LiveMap(QObject):
         self._is_learning = True
         self._mapping.submit(lambda feedback: session.learn(polygons, feedback), self._learnt, self._fail)
 
-    def _learnt(self, lesson: Lesson | None) -> None:
-        self.lesson, self.problem, self._is_learning = lesson, "", False
-        if lesson is None:
+    def _learnt(self, result: LiveResult | None) -> None:
+        self.result, self.problem, self._is_learning = result, "", False
+        if result is None:
             self.preview.remove()
         self.map_view()
         self.changed.emit()
@@ -204,7 +204,7 @@ class LiveMap(QObject):
         return layer
 
     def _fail(self, error: Exception) -> None:
-        self.lesson, self.problem, self._is_learning = None, reason(error), False
+        self.result, self.problem, self._is_learning = None, reason(error), False
         self.preview.remove()  # it would show labels that are no longer there
         self.changed.emit()
 

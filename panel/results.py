@@ -11,7 +11,7 @@ from qgis.PyQt.QtSvg import QSvgRenderer
 from qgis.PyQt.QtWidgets import QTabWidget, QTextBrowser
 
 from ..algorithms.parameters import tr
-from ..core.labelling.session import Lesson
+from ..core.labelling.session import LiveResult
 from ..core.report.charts import OTHERS, TARGET, signature_charts, signature_key
 
 _LISTED = 12
@@ -29,28 +29,28 @@ class Results(QTabWidget):
         self.addTab(self.summary, tr("Result"))
         self.addTab(self.signatures, tr("Signatures"))
         self.currentChanged.connect(self._draw_signatures)
-        self._lesson: Lesson | None = None
+        self._result: LiveResult | None = None
         self._problem = ""
 
-    def show_lesson(self, lesson: Lesson | None, problem: str) -> None:
-        if lesson is self._lesson and problem == self._problem:
+    def show_result(self, result: LiveResult | None, problem: str) -> None:
+        if result is self._result and problem == self._problem:
             return
-        self._lesson, self._problem = lesson, problem
-        _set_html(self.summary, _summary(lesson) if lesson else f"<p>{escape(problem)}</p>")
+        self._result, self._problem = result, problem
+        _set_html(self.summary, _summary(result) if result else f"<p>{escape(problem)}</p>")
         if problem:
             self.setCurrentWidget(self.summary)
         self._draw_signatures()
 
     def _draw_signatures(self, *_: object) -> None:
         browser = self.signatures
-        if self._lesson is None or self.currentWidget() is not browser:
+        if self._result is None or self.currentWidget() is not browser:
             browser.clear()
             return
         ink = browser.palette().color(QPalette.ColorRole.Text).name()
-        charts = signature_charts(self._lesson.profiles, ink, _CHART)
+        charts = signature_charts(self._result.profiles, ink, _CHART)
         key = " ".join(
             f'<b style="color:{colour}">&#9632;</b>&nbsp;{tr(name)}'
-            for name, colour in signature_key(self._lesson.profiles)
+            for name, colour in signature_key(self._result.profiles)
         )
         images = "&#8203;".join(
             f'<img src="chart{n}" width="{_CHART[0]}" height="{_CHART[1]}">' for n in range(len(charts))
@@ -61,17 +61,17 @@ class Results(QTabWidget):
         _set_html(browser, f"<p>{tr('In dB:')} {key}</p><p>{images}</p>")
 
 
-def _summary(lesson: Lesson) -> str:
+def _summary(result: LiveResult) -> str:
     """The verdict first, then what to mend, and then the rest of what training found."""
-    accuracy, explanation = lesson.training.accuracy, lesson.training.explanation
+    accuracy, explanation = result.training.accuracy, result.training.explanation
     figures = (f"{value:.0%}" for value in (accuracy.expected, accuracy.low, accuracy.high))
-    links = [f'<a style="color:{TARGET}" href="{s.role}:{s.feature_id}">{escape(str(s))}</a>' for s in lesson.suspects]
+    links = [f'<a style="color:{TARGET}" href="{s.role}:{s.feature_id}">{escape(str(s))}</a>' for s in result.suspects]
     parts = [
         tr("<b>Accuracy: about {}</b> (90% interval: {} to {})").format(*figures),
         escape(explanation.trust),
-        *(f'<b style="color:{OTHERS}">{tr("Warning:")}</b> {escape(text)}' for text in lesson.warnings),
+        *(f'<b style="color:{OTHERS}">{tr("Warning:")}</b> {escape(text)}' for text in result.warnings),
         _listed(tr("Check these labels"), links),
-        _listed(tr("Hard to tell apart"), [escape(str(pair)) for pair in lesson.profiles.look_alikes]),
+        _listed(tr("Hard to tell apart"), [escape(str(pair)) for pair in result.profiles.look_alikes]),
         *map(escape, (*explanation.sentences, explanation.validation)),
     ]
     return "".join(f'<p style="margin:0 0 6px">{part}</p>' for part in parts if part)

@@ -16,7 +16,7 @@ from ..learn.estimator import Estimator
 from ..learn.samples import Samples
 from ..model.methods import METHODS, Settings
 from ..parallel import map_in_order
-from ..training.build_task import pose_task
+from ..training.build_task import build_task
 from ..training.explain import TOO_FEW
 from ..training.sampled_task import SampledTask, sample_task
 from ..training.task import Inputs, Task
@@ -55,7 +55,7 @@ class _Data:
 def compare(
     inputs: Inputs, settings: Settings, reference: LabelLayer | None, threads: int | None, feedback: Feedback
 ) -> Comparison:
-    task = pose_task(inputs, settings.classes, threads, feedback.part(0, 0.05))
+    task = build_task(inputs, settings.classes, threads, feedback.part(0, 0.05))
     pixels = ReferencePixels.draw(task, reference, settings.seed, feedback.part(0.05, 0.1)) if reference else None
     sampling = _sample_methods(task, settings, pixels, threads, feedback.part(0.1, 0.4))
     _, chosen = first = next(sampling)

@@ -35,30 +35,30 @@ def grow_field(scene: Scene, features: Features, x: float, y: float) -> dict[str
     return {"type": "Polygon", "coordinates": [scene.grid.to_map(np.array(ring)).tolist() for ring in rings]}
 
 
-def _field(looks: Any, valid: np.ndarray) -> np.ndarray:
-    """The cells of the field at the middle of `looks` (p, rows, columns), less the mixed ones along its edge."""
+def _field(appearance: Any, valid: np.ndarray) -> np.ndarray:
+    """The cells of the field at the middle of `appearance` (p, rows, columns), less the mixed ones along its edge."""
     from_click = np.hypot(*(np.indices(valid.shape) - _REACH))
-    tolerance = max(_EDGE, _TEXTURES * _texture(looks, valid & (from_click <= _NEAR)))
+    tolerance = max(_EDGE, _TEXTURES * _texture(appearance, valid & (from_click <= _NEAR)))
 
-    def ground_like(look: np.ndarray) -> np.ndarray:
-        return valid & (np.square(looks - look[:, None, None]).sum(0) <= tolerance) & (from_click <= _REACH)
+    def ground_like(wanted: np.ndarray) -> np.ndarray:
+        return valid & (np.square(appearance - wanted[:, None, None]).sum(0) <= tolerance) & (from_click <= _REACH)
 
     def interior(ground: np.ndarray) -> np.ndarray:
         """Dropping the edge also cuts the thin bridges by which one field leaks into the next."""
         return _connected(_neighbours(ground) == 9, from_click < 2)
 
-    like_click = ground_like(looks[:, _REACH, _REACH])
+    like_click = ground_like(appearance[:, _REACH, _REACH])
     if not (field := interior(like_click)).any():  # a road, a ditch or a speck
         return _connected(like_click & (from_click <= _NEAR), from_click == 0)
-    # The clicked cell may be unusual, so grow again from the typical look of what it found.
-    regrown = interior(ground_like(np.median(looks[:, field & (from_click <= 3 * _NEAR)], axis=1)))
+    # The clicked cell may be unusual, so grow again from the typical appearance of what it found.
+    regrown = interior(ground_like(np.median(appearance[:, field & (from_click <= 3 * _NEAR)], axis=1)))
     return regrown if regrown.any() else field
 
 
-def _texture(looks: np.ndarray, near: np.ndarray) -> float:
+def _texture(appearance: np.ndarray, near: np.ndarray) -> float:
     """The squared difference between cells that are two apart: a low quantile, which edges do not move."""
-    down = np.square(looks[:, 2:] - looks[:, :-2]).sum(0)[near[2:] & near[:-2]]
-    across = np.square(looks[..., 2:] - looks[..., :-2]).sum(0)[near[:, 2:] & near[:, :-2]]
+    down = np.square(appearance[:, 2:] - appearance[:, :-2]).sum(0)[near[2:] & near[:-2]]
+    across = np.square(appearance[..., 2:] - appearance[..., :-2]).sum(0)[near[:, 2:] & near[:, :-2]]
     return float(np.quantile(np.r_[0, down, across], 0.3))
 
 

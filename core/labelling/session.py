@@ -32,7 +32,7 @@ _LATER_PLACES = 8  # few, so that the next ones profit from what these teach
 
 
 @dataclass(frozen=True)
-class Lesson:
+class LiveResult:
     """What was learnt from one state of the labels."""
 
     training: TrainingResult
@@ -49,8 +49,8 @@ class Session:
         self._inputs, self._settings, self._options, self._threads = inputs, settings, options, threads
         self._cache, self._searches = TrainingCache(), 0
 
-    def learn(self, polygons: Polygons | None, feedback: Feedback) -> Lesson | None:
-        """Train as `polsar:transferclassify` would. There is no lesson while there are too few classes to map."""
+    def learn(self, polygons: Polygons | None, feedback: Feedback) -> LiveResult | None:
+        """Train as `polsar:transferclassify` would. There is no result while there are too few classes to map."""
         classes = set(map(class_key, polygons.values if polygons else ())) - {None}
         inputs = replace(self._inputs, target_polygons=polygons)
         if len(classes) < 2 and not (inputs.source_polygons or inputs.source_labels or inputs.source_models):
@@ -58,12 +58,12 @@ class Session:
         warnings: list[str] = []
         training = train(inputs, self._settings, self._threads, replace(feedback, warn=warnings.append), self._cache)
         warnings = [text for text in warnings if text != training.explanation.validation]
-        return Lesson(training, class_profiles(training), suspects(training), warnings)
+        return LiveResult(training, class_profiles(training), suspects(training), warnings)
 
     def preview(
-        self, lesson: Lesson, extent: tuple[float, float, float, float], path: Path, feedback: Feedback
+        self, result: LiveResult, extent: tuple[float, float, float, float], path: Path, feedback: Feedback
     ) -> Preview | None:
-        return write_preview(lesson.training, replace(self._options, extent=extent), path, self._threads, feedback)
+        return write_preview(result.training, replace(self._options, extent=extent), path, self._threads, feedback)
 
     def paint(self, path: Path, feedback: Feedback) -> None:
         """Write the Pauli picture, on one thread so that previews go on, and with overviews so that it draws fast."""
@@ -79,11 +79,11 @@ class Session:
     def field_at(self, x: float, y: float) -> dict[str, Any]:
         return grow_field(self.scene, self._edge_features, x, y)
 
-    def places(self, lesson: Lesson | None, feedback: Feedback) -> list[Suggestion]:
+    def places(self, result: LiveResult | None, feedback: Feedback) -> list[Suggestion]:
         """The next few squares to label. Each call searches with a new seed, so skipped places seldom come back."""
         seed, self._searches = self._settings.seed + self._searches, self._searches + 1
-        if lesson and len(lesson.training.data.target):
-            model, scene, count = lesson.training.model, lesson.training.task.target.scene, _LATER_PLACES
+        if result and len(result.training.data.target):
+            model, scene, count = result.training.model, result.training.task.target.scene, _LATER_PLACES
         else:
             model, scene, count = None, self.scene, _FIRST_PLACES
         return suggest(model, scene, self._options.area(scene), count, seed, self._threads, feedback)

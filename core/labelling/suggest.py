@@ -112,7 +112,7 @@ def _candidates(
     x = model.features.signatures(features.values)
     around = [x[:, rows + down, columns + over] for down in (-margin, 0, margin) for over in (-margin, 0, margin)]
     chances = chances[:, rows, columns]
-    confidence = chances.max(0) * model.cell_familiarity(features.values, cells)[rows, columns]
+    confidence = chances.max(0) * model.typicality(features.values, cells)[rows, columns]
     return pixels, x[:, rows, columns].T, np.var(around, axis=0).sum(0), chances.argmax(0), confidence
 
 

@@ -40,7 +40,7 @@ class FitInput:
     unlabelled: np.ndarray  # (u, p) from the target; u may be 0
     class_count: int
     more_sources: Sequence[Source] = ()
-    memo: dict[Any, Any] = field(default_factory=dict)  # shared by fits that differ only in the target's labels
+    cache: dict[Any, Any] = field(default_factory=dict)  # shared by fits that differ only in the target's labels
 
 
 class Estimator(ABC):
@@ -65,16 +65,16 @@ class Estimator(ABC):
         groups: np.ndarray | None = None,
         unlabelled: np.ndarray | None = None,
         classes: str | None = None,
-        evidence: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
         more_sources: Sequence[Source] = (),
-        memo: dict[Any, Any] | None = None,
+        cache: dict[Any, Any] | None = None,
         feedback: Feedback = DEFAULT_FEEDBACK,
     ) -> Self:
         """Learn from samples x (n, p) with labels y (n,).
 
         `source` (n,) is true for the source's rows. `groups` (n,) marks samples that are not independent, such as
         the pixels of one polygon. `unlabelled` (u, p) are further target samples. `classes` is as in `chosen_classes`.
-        `evidence` is as in `Samples`, and `more_sources` and `memo` are as in `FitInput`.
+        `weights` are as in `Samples`, and `more_sources` and `cache` are as in `FitInput`.
         """
         x, y = _checked(x, "x"), np.asarray(y)
         source = np.zeros(len(x), bool) if source is None else np.asarray(source, bool)
@@ -91,14 +91,14 @@ class Estimator(ABC):
             return order[np.searchsorted(labels[order], values)]
 
         groups = np.unique(groups, return_inverse=True)[1]
-        samples = Samples(x, numbers(y), groups, np.zeros(0) if evidence is None else evidence)
+        samples = Samples(x, numbers(y), groups, np.zeros(0) if weights is None else weights)
         more_sources = [
             replace(more, samples=replace(more.samples, y=numbers(more.samples.y))) for more in more_sources
         ]
         self._size, self._labels = x.shape[1], labels
         self.trust_, self.diagnostics_ = float(source.any()), {}
-        memo = {} if memo is None else memo
-        data = FitInput(samples[source], samples[~source], unlabelled, len(self.classes_), more_sources, memo)
+        cache = {} if cache is None else cache
+        data = FitInput(samples[source], samples[~source], unlabelled, len(self.classes_), more_sources, cache)
         self.samples_ = samples[~source | ((samples.y < data.class_count) & ~np.isin(samples.y, data.target.y))]
         self.predictor_ = self._fit(data, feedback)
         return self
@@ -109,11 +109,11 @@ class Estimator(ABC):
 
     def support(self) -> np.ndarray:
         """The observations that each class rests on."""
-        return self.samples_.observations()
+        return self.samples_.effective_sizes()
 
     def rehearsal(self) -> Samples:
         """The method's best guess at further labelled samples of the target, with equally many of each class."""
-        return self.samples_[evenly_by_weight(self.samples_.balanced_weights(self.samples_.evidence), _REHEARSED)]
+        return self.samples_[evenly_by_weight(self.samples_.balanced_weights(self.samples_.weights), _REHEARSED)]
 
     def describe(self, names: Sequence[str] | None = None) -> Findings:
         """What `fit` found. `names[label]` is the name of each label of y; by default the label itself."""

@@ -20,7 +20,7 @@ _QUORUM = 2  # a label needs this times the raster's error rate of the winning l
 _LEAST_KEPT = 10  # pixels; a class with fewer left only looks like another, and is kept whole
 
 
-def outvoted(samples: Samples, areas: np.ndarray) -> np.ndarray:
+def noisy_pixels(samples: Samples, areas: np.ndarray) -> np.ndarray:
     """Which of these signatures to drop. `areas` are the labelled pixels that each one stands for."""
     space = Space.of(samples.x, [samples], RESOLUTION)
     samples, areas = space.samples(samples), areas / areas.sum()

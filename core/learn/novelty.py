@@ -10,25 +10,28 @@ from .predictor import Linear
 from .samples import Samples
 from .student_t import StudentClasses, scatter
 
-UNLIKE = 0.6  # below this familiarity, ground counts as unlike every class
+UNLIKE = 0.6  # below this typicality, ground counts as unlike every class
 _MOST_AXES = 24  # a long stack is reduced to these, so that the cost of a pixel grows only in proportion to its dates
 _SCENE_SHARE = 0.02  # of the scene's covariance, which is added to each class's for the fields that no polygon shows
 _BEYOND_LABELLED = 20  # times the median distance of the labelled samples
 _BEYOND_SCENE = 12  # times the distance within which a quarter of the scene lies
-_LEAST_STRANGE, _MOST_STRANGE = 6, 60
+_LEAST_HALF_DISTANCE, _MOST_HALF_DISTANCE = 6, 60
 
 
 @dataclass(frozen=True)
-class Familiarity:
-    """1 / (1 + (d / strange)^power), where d is the squared Mahalanobis distance per dimension to the nearest class."""
+class Novelty:
+    """The novelty d of a sample is its squared Mahalanobis distance per dimension to the nearest class.
 
-    clouds: StudentClasses
-    strange: float
-    projection: Linear | None = None  # from features to the coordinates of the clouds
+    Its typicality is 1 / (1 + (d / half_distance)^power).
+    """
+
+    distributions: StudentClasses
+    half_distance: float
+    projection: Linear | None = None  # from features to the coordinates of the distributions
     power: float = 1
 
     @classmethod
-    def fit(cls, samples: Samples, scene: np.ndarray, resolution: float) -> Familiarity:
+    def fit(cls, samples: Samples, scene: np.ndarray, resolution: float) -> Novelty:
         """`scene` (n, p) samples the whole target, and `resolution` is the least difference that matters.
 
         A few polygons understate how much their classes vary. The scene shows by how much, if at least a quarter of it
@@ -39,13 +42,17 @@ class Familiarity:
             axes = np.linalg.eigh(scatter(scene) + scatter(samples.means()))[1][:, -_MOST_AXES:].T
         labelled, scene = replace(samples, x=(samples.x - centre) @ axes.T), (scene - centre) @ axes.T
         floor = _SCENE_SHARE * scatter(scene) + (resolution / 2) ** 2 * np.eye(len(axes))
-        clouds = StudentClasses.fit(labelled, labelled.evidence, floor)
-        of_labelled, of_scene = (clouds.distances(x).min(0) / len(axes) for x in (labelled.x, scene))
-        strange = max(_BEYOND_LABELLED * np.median(of_labelled), _BEYOND_SCENE * np.quantile(of_scene, 0.25))
-        return cls(clouds, float(np.clip(strange, _LEAST_STRANGE, _MOST_STRANGE)), Linear(axes, -axes @ centre))
+        distributions = StudentClasses.fit(labelled, labelled.weights, floor)
+        of_labelled, of_scene = (distributions.distances(x).min(0) / len(axes) for x in (labelled.x, scene))
+        half_distance = max(_BEYOND_LABELLED * np.median(of_labelled), _BEYOND_SCENE * np.quantile(of_scene, 0.25))
+        return cls(
+            distributions,
+            float(np.clip(half_distance, _LEAST_HALF_DISTANCE, _MOST_HALF_DISTANCE)),
+            Linear(axes, -axes @ centre),
+        )
 
-    def of_blocks(self, blocks: np.ndarray) -> np.ndarray:
+    def typicality(self, blocks: np.ndarray) -> np.ndarray:
         """As (b, 1, n), for features (b, p, n)."""
         points = self.projection.score_blocks(blocks) if self.projection else blocks
-        nearest = self.clouds.distance_blocks(points).min(1, keepdims=True)
-        return 1 / (1 + np.minimum(nearest / (self.strange * points.shape[1]), 1e6) ** self.power)
+        nearest = self.distributions.distance_blocks(points).min(1, keepdims=True)
+        return 1 / (1 + np.minimum(nearest / (self.half_distance * points.shape[1]), 1e6) ** self.power)

@@ -14,25 +14,25 @@ from .kernels import evenly_by_weight
 class Samples:
     """Labelled samples: features x (n, p), class numbers y (n,), and groups (n,) of dependent samples.
 
-    `evidence` (n,) is the part of an independent observation that each sample is. By default a group adds up to one.
+    `weights` (n,) give the part of an independent observation that each sample is. By default a group adds up to one.
     """
 
     x: np.ndarray
     y: np.ndarray
     groups: np.ndarray
-    evidence: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    weights: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     def __post_init__(self) -> None:
-        if len(self.y) and not len(self.evidence):
+        if len(self.y) and not len(self.weights):
             pairs = self.groups * (self.y.max() + 1) + self.y
             _, members, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
-            object.__setattr__(self, "evidence", 1 / sizes[members])
+            object.__setattr__(self, "weights", 1 / sizes[members])
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Samples:
-        return Samples(self.x[rows], self.y[rows], self.groups[rows], self.evidence[rows])
+        return Samples(self.x[rows], self.y[rows], self.groups[rows], self.weights[rows])
 
     @property
     def classes(self) -> np.ndarray:
@@ -40,28 +40,28 @@ class Samples:
 
     @classmethod
     def joined(cls, parts: Sequence[Samples]) -> Samples:
-        return cls(*(np.concatenate(arrays) for arrays in zip(*((p.x, p.y, p.groups, p.evidence) for p in parts))))
+        return cls(*(np.concatenate(arrays) for arrays in zip(*((p.x, p.y, p.groups, p.weights) for p in parts))))
 
-    def balanced_weights(self, weights: np.ndarray | None = None) -> np.ndarray:
-        """Weights that sum to one, with an equal share for each class. Within a class they follow `weights`."""
-        weights = np.ones(len(self)) if weights is None else weights
-        return weights / (np.bincount(self.y, weights)[self.y] * len(self.classes))
+    def balanced_weights(self, shares: np.ndarray | None = None) -> np.ndarray:
+        """Weights that sum to one, with an equal share for each class. Within a class they follow `shares`."""
+        shares = np.ones(len(self)) if shares is None else shares
+        return shares / (np.bincount(self.y, shares)[self.y] * len(self.classes))
 
-    def observations(self) -> np.ndarray:
-        """The evidence for each of `classes`."""
-        return np.bincount(self.y, self.evidence)[self.classes]
+    def effective_sizes(self) -> np.ndarray:
+        """The effective sample size of each of `classes`: how many independent observations it has."""
+        return np.bincount(self.y, self.weights)[self.classes]
 
     def means(self) -> np.ndarray:
         """One row for each of `classes`."""
-        shares = (self.y == self.classes[:, None]) * self.evidence
+        shares = (self.y == self.classes[:, None]) * self.weights
         return shares @ self.x / shares.sum(1, keepdims=True)
 
     def thinned(self, per_class: int) -> Samples:
-        """At most so many samples of each class, taken evenly by their evidence, which each class keeps whole."""
-        evidence = self.evidence.copy()
+        """At most so many samples of each class, taken evenly by their weights. Each class keeps its total weight."""
+        weights = self.weights.copy()
         for number in self.classes:
             if len(rows := np.flatnonzero(self.y == number)) > per_class:
-                total = evidence[rows].sum()
-                picks = np.bincount(evenly_by_weight(evidence[rows] / total, per_class), minlength=len(rows))
-                evidence[rows] = picks * total / per_class
-        return replace(self, evidence=evidence)[evidence > 0]
+                total = weights[rows].sum()
+                picks = np.bincount(evenly_by_weight(weights[rows] / total, per_class), minlength=len(rows))
+                weights[rows] = picks * total / per_class
+        return replace(self, weights=weights)[weights > 0]

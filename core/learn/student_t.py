@@ -1,4 +1,4 @@
-"""Classes as Student-t clouds: Gaussian at the centre, with tails that forgive a stray polygon."""
+"""Class-conditional Student-t distributions: Gaussian at the centre, with tails that forgive a stray polygon."""
 
 from __future__ import annotations
 
@@ -50,9 +50,7 @@ def scatter(x: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
 
 
 def class_scatters(samples: Samples) -> np.ndarray:
-    return np.array(
-        [scatter(samples.x[rows], samples.evidence[rows]) for rows in samples.y == samples.classes[:, None]]
-    )
+    return np.array([scatter(samples.x[rows], samples.weights[rows]) for rows in samples.y == samples.classes[:, None]])
 
 
 @dataclass(frozen=True)

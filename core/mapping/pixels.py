@@ -68,20 +68,20 @@ class PixelProbabilities:
         """The winners, their probabilities and perhaps those of all classes. Invalid pixels are NaN in the last two."""
         model, highest = self._model, np.empty(self._between.shape, np.float32)
         numbers = self.winners(highest)
-        at_nodes = model.cell_familiarity(self._values, self._nodes) * self._valid_nodes
-        on_lines = model.cell_familiarity(self._lines.values, None) if len(self._lines.rows) else np.zeros(0)
-        familiar = self._with_lines(self._between.of(at_nodes), on_lines)
-        familiar[~self.valid] = np.nan
-        familiar *= _STEPS
+        at_nodes = model.typicality(self._values, self._nodes) * self._valid_nodes
+        on_lines = model.typicality(self._lines.values, None) if len(self._lines.rows) else np.zeros(0)
+        typicality = self._with_lines(self._between.of(at_nodes), on_lines)
+        typicality[~self.valid] = np.nan
+        typicality *= _STEPS
 
         def rounded(chances: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-            out = np.multiply(chances, familiar, out=out)
+            out = np.multiply(chances, typicality, out=out)
             return np.multiply(np.floor(out, out=out), np.float32(1 / _STEPS), out=out)
 
         confidence = rounded(self._with_lines(highest, self._line_chances.max(0)))
         if not with_scores:
             return numbers, confidence, None
-        scores = np.empty((len(self._chances), *familiar.shape), np.float32)
+        scores = np.empty((len(self._chances), *typicality.shape), np.float32)
         for plane, of_pieces, out in zip(self._chances, self._line_chances, scores):
             self._feedback.check()
             rounded(self._with_lines(self._between.of(plane), of_pieces), out)

@@ -49,7 +49,7 @@ def _checked(model: Model) -> Model:
     Settings(model.method, model.features.window)
     cell = np.ones((model.features.size, 1), np.float32)
     scores = (
-        model.predictor.scores(cell) * model.sharpness * model.cell_familiarity(cell[..., None], Window(0, 0, 1, 1))
+        model.predictor.scores(cell) * model.inverse_temperature * model.typicality(cell[..., None], Window(0, 0, 1, 1))
     )
     model.features.guide(cell[..., None])
     model.scene.drift(np.ones((1, model.features.mode.planes)))

@@ -29,7 +29,24 @@ def _from_format_1(stored: Any) -> Any:
     return _IMPLIED_BY_FORMAT_1.get(stored["type"], {}) | {name: _from_format_1(item) for name, item in stored.items()}
 
 
-_STEPS = {1: _from_format_1}  # each leads from that format to the next
+# The parts and fields that format 3 calls by another name.
+_RENAMED_BY_FORMAT_3 = {
+    "sharpness": "inverse_temperature",
+    "familiarity": "novelty",
+    "clouds": "distributions",
+    "strange": "half_distance",
+    "evidence": "weights",
+}
+
+
+def _from_format_2(stored: Any) -> Any:
+    if not (isinstance(stored, dict) and "type" in stored):
+        return stored
+    part = {_RENAMED_BY_FORMAT_3.get(name, name): _from_format_2(item) for name, item in stored.items()}
+    return part | {"type": _RENAMED_BY_FORMAT_3.get(part["type"], part["type"])}
+
+
+_STEPS = {1: _from_format_1, 2: _from_format_2}  # each leads from that format to the next
 VERSION = len(_STEPS) + 1
 
 

@@ -17,7 +17,7 @@ from ..io.rasters.window import Window
 from ..learn.blocks import in_grid_blocks, in_wide_blocks
 from ..learn.calibration import probabilities
 from ..learn.drift import Sketch
-from ..learn.novelty import UNLIKE, Familiarity
+from ..learn.novelty import UNLIKE, Novelty
 from ..learn.predictor import Predictor
 from ..learn.samples import Samples
 from ..scene.scene import Scene
@@ -30,8 +30,8 @@ class Model:
     features: Features
     classes: list[MapClass]
     predictor: Predictor
-    sharpness: float
-    familiarity: Familiarity
+    inverse_temperature: float
+    novelty: Novelty
     scene: Sketch  # of the target that it was trained for
     trust: float
     findings: dict[str, Any]  # the estimator's diagnostics
@@ -51,7 +51,7 @@ class Model:
         def of_blocks(blocks: np.ndarray) -> np.ndarray:
             feedback.check()
             by_class = np.ascontiguousarray(self.predictor.score_blocks(blocks).swapaxes(0, 1))
-            return probabilities(by_class, self.sharpness).swapaxes(0, 1)
+            return probabilities(by_class, self.inverse_temperature).swapaxes(0, 1)
 
         return self._in_blocks(of_blocks, values, window)
 
@@ -78,13 +78,13 @@ class Model:
             chances = self.extras.weighed(chances, scene, cells, self.features.cell)
         return chances, tile.trimmed(reach, self.features.cell)
 
-    def cell_familiarity(self, values: np.ndarray, window: Window | None) -> np.ndarray:
+    def typicality(self, values: np.ndarray, window: Window | None) -> np.ndarray:
         """The factor on each sample's probabilities, up to `ceiling`. The arguments are those of `probabilities`."""
-        return self.ceiling * self._in_blocks(self.familiarity.of_blocks, self.features.signatures(values), window)[0]
+        return self.ceiling * self._in_blocks(self.novelty.typicality, self.features.signatures(values), window)[0]
 
     def unlike_every_class(self, values: np.ndarray, window: Window | None = None) -> np.ndarray:
         """Which samples are of ground that was never trained, for features (p, ...)."""
-        return self.cell_familiarity(values, window) < UNLIKE * self.ceiling
+        return self.typicality(values, window) < UNLIKE * self.ceiling
 
     def _in_blocks(
         self, work: Callable[[np.ndarray], np.ndarray], values: np.ndarray, window: Window | None

@@ -21,7 +21,7 @@ from ..learn.brightness import BrightnessOrder, KeptInOrder
 from ..learn.drift import Sketch
 from ..learn.fredholm.operator import AnchorAverage, Operator
 from ..learn.lssvm.estimator import LandmarkScores
-from ..learn.novelty import Familiarity
+from ..learn.novelty import Novelty
 from ..learn.predictor import Linear, Predictor, Whitened
 from ..learn.quadratic import FoldedPredictor, LinearPredictor
 from ..learn.samples import Samples
@@ -55,8 +55,8 @@ PARTS = {
         features=Features,
         classes=list[MapClass],
         predictor=Predictor,
-        sharpness=float,
-        familiarity=Familiarity,
+        inverse_temperature=float,
+        novelty=Novelty,
         scene=Sketch,
         trust=float,
         findings=dict,
@@ -100,9 +100,11 @@ PARTS = {
     "window_spectra": _part(WindowSpectra, **_FEATURES),
     "window_vectors": _part(WindowVectors, **_FEATURES, single_look=bool),
     # What training learns
-    "familiarity": _part(Familiarity, clouds=StudentClasses, strange=float, projection=Optional[Linear], power=float),
+    "novelty": _part(
+        Novelty, distributions=StudentClasses, half_distance=float, projection=Optional[Linear], power=float
+    ),
     "extra_evidence": _part(ExtraEvidence, names=list[str], knots=Array, weights=Array),
-    "samples": _part(Samples, x=Array, y=Array, groups=Array, evidence=Array),
+    "samples": _part(Samples, x=Array, y=Array, groups=Array, weights=Array),
     "sketch": _part(Sketch, white=Array, centres=Array, reach=float),
     "whitened": _part(Whitened, centre=Array, white=Array, inner=Predictor),
     "kept_in_order": _part(KeptInOrder, inner=Predictor, order=BrightnessOrder),
@@ -115,7 +117,7 @@ PARTS = {
         scale=float,
         coefficients=Array,
         intercepts=Array,
-        clouds=Optional[StudentClasses],
+        distributions=Optional[StudentClasses],
         density_weight=float,
     ),
     "anchor_average": _part(AnchorAverage, operator=Operator, values=Array),

@@ -3,7 +3,7 @@
 In dB, each channel follows  level + slope * t + curve * t^2,  where t is the angle less the scene's median angle.
 The fit uses differences between nearby blocks, and ignores pairs that straddle two land covers. So the covers may lie
 anywhere: water in near range and land in far range do not pass for a trend. Water falls off faster than land or ice,
-so the blocks are also grouped by their look. If some group's slope clearly differs, each keeps its own.
+so the blocks are also grouped by their appearance. If some group's slope clearly differs, each keeps its own.
 """
 
 from __future__ import annotations
@@ -37,22 +37,22 @@ class AngleTrend:
     shares: np.ndarray  # (groups,)
 
     @property
-    def depends_on_look(self) -> bool:
+    def depends_on_cover(self) -> bool:
         return bool(np.ptp(self.slopes, axis=0).any())
 
     @property
     def mean_slopes(self) -> np.ndarray:
         return self.shares @ self.slopes
 
-    def slopes_for(self, looks: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    def slopes_for(self, decibels: np.ndarray, angles: np.ndarray) -> np.ndarray:
         """The slopes (channels, rows, columns) of places with these dB (channels, rows, columns) at these angles."""
         offsets = angles - np.float32(self.centre)
-        weights = self.memberships(looks - self._bend(offsets), offsets)
+        weights = self.memberships(decibels - self._bend(offsets), offsets)
         slopes: np.ndarray = self.slopes.astype(np.float32)[..., None, None]
         return reduce(np.add, (weight * slope for weight, slope in zip(weights, slopes)))
 
     def gains(self, angles: np.ndarray, reference: float, slopes: np.ndarray | None = None) -> np.ndarray:
-        """The dB (channels, rows, columns) to add at `angles`. `slopes` are needed if `depends_on_look`."""
+        """The dB (channels, rows, columns) to add at `angles`. `slopes` are needed if `depends_on_cover`."""
         slopes = self.slopes[0, :, None, None].astype(np.float32) if slopes is None else slopes
         return slopes * (np.float32(reference) - angles) - self._bend(angles - np.float32(self.centre))
 

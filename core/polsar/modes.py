@@ -23,7 +23,7 @@ class Mode:
     coherent: bool = True  # False when there are intensities only
     members: int = 1  # dates or frequencies in a stack
     days: tuple[int, ...] = field(default=(), compare=False)  # of each member, since New Year of the first; or none
-    angle: float | None = field(default=None, compare=False)  # the incidence angle to which powers are levelled
+    angle: float | None = field(default=None, compare=False)  # the incidence angle to which powers are normalised
 
     def __post_init__(self) -> None:
         for name in ("channels", "days"):  # JSON gives lists

@@ -19,7 +19,7 @@ from .pictures import image
 _SHOWN = 1280  # pixels a side of the scene, at most
 _PICTURE = 640  # pixels a side of a picture, at most
 _TILE = 320  # pixels a side, which bounds the memory of the largest features
-_NOTICEABLE = 0.005  # the share of unfamiliar ground that gets a picture
+_NOTICEABLE = 0.005  # the share of novel ground that gets a picture
 _MARK = np.array([255, 0, 255], np.uint8)[:, None]
 
 
@@ -35,13 +35,13 @@ def map_pictures(training: TrainingResult, feedback: Feedback) -> Iterator[str]:
         (image(coloured(codes, model.classes), "Class map"), "Its classes, with the default smoothing"),
     ]
     valid = pauli[3] > 0
-    unfamiliar = _unfamiliar(training, window)[::step, ::step] & valid
-    if (share := unfamiliar.sum() / max(valid.sum(), 1)) >= _NOTICEABLE:
+    novel = _novel(training, window)[::step, ::step] & valid
+    if (share := novel.sum() / max(valid.sum(), 1)) >= _NOTICEABLE:
         marked = pauli.copy()
         marked[:3] = pauli[:3].mean(0)
-        marked[:3, unfamiliar] = _MARK
+        marked[:3, novel] = _MARK
         caption = f"Magenta is unlike every class: {max(share, 0.01):.0%} of this picture. Label some of it."
-        shown.append((image(marked, "Unfamiliar ground"), caption))
+        shown.append((image(marked, "Novel ground"), caption))
     yield figures(shown)
     yield colour_key([(entry.name, entry.colour) for entry in model.classes])
 
@@ -64,13 +64,13 @@ def _codes(training: TrainingResult, window: Window, feedback: Feedback) -> np.n
     return codes
 
 
-def _unfamiliar(training: TrainingResult, window: Window) -> np.ndarray:
+def _novel(training: TrainingResult, window: Window) -> np.ndarray:
     """The pixels that are unlike every class, each judged by the node that it lies in."""
     model, scene = training.model, training.task.target.scene
-    spacing, unfamiliar = model.features.cell * model.features.step, np.empty(window.shape, bool)
+    spacing, novel = model.features.cell * model.features.step, np.empty(window.shape, bool)
     for tile in window.tiles(_TILE, _TILE):
         nodes = tile.in_cells(spacing)
         by_node = model.unlike_every_class(model.features.read_nodes(scene, nodes, tile).values, nodes)
         by_pixel = by_node.repeat(spacing, 0).repeat(spacing, 1)
-        unfamiliar[tile.within(window)] = by_pixel[tile.within(nodes.scaled(spacing))]
-    return unfamiliar
+        novel[tile.within(window)] = by_pixel[tile.within(nodes.scaled(spacing))]
+    return novel

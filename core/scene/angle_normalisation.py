@@ -1,4 +1,4 @@
-"""Level one member of a scene to a common incidence angle, so that a land cover looks alike across the swath."""
+"""Normalise one member of a scene to a common incidence angle, so that a land cover looks alike across the swath."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..polsar.bases import T3_TO_C3, mix, upper_pairs
 from ..polsar.incidence import AngleTrend, fit_trend
 from ..polsar.modes import QUAD, Mode
 
-_CELL, _LOOK = 2, 3  # a cell of 2 x 2 pixels takes the slope that suits the 3 x 3 cells around it
+_CELL, _NEIGHBOURHOOD = 2, 3  # a cell of 2 x 2 pixels takes the slope that suits the 3 x 3 cells around it
 _LATTICE = 96  # the most blocks along each side
 _FEWEST_STRIPS, _SAMPLED_PIXELS = 12, 2_000_000
 _FEWEST_BLOCKS = 16
@@ -24,7 +24,7 @@ _DEGREES_PER_UNIT = {1.5: 180 / np.pi, 90: 1.0, 900: 0.1, 9000: 0.01}
 
 
 @dataclass(frozen=True)
-class Leveller:
+class AngleNormaliser:
     band: Band
     degrees_per_unit: float
     extent: Window
@@ -32,7 +32,7 @@ class Leveller:
     trend: AngleTrend
 
     @classmethod
-    def fitted(cls, band: Band, extent: Window, read_powers: Reader) -> Leveller | None:
+    def fitted(cls, band: Band, extent: Window, read_powers: Reader) -> AngleNormaliser | None:
         """None if the band holds no angles where the scene has data."""
         decibels, angles = _lattice(band, extent, read_powers)
         known = (angles > 0) & np.isfinite(decibels).all(0)
@@ -45,13 +45,15 @@ class Leveller:
 
     def amplitude_gains(self, window: Window, reference: float) -> np.ndarray:
         """The factors (channels, rows, columns) that bring a window inside the scene to the reference angle."""
-        if not self.trend.depends_on_look:
+        if not self.trend.depends_on_cover:
             decibels = self.trend.gains(self._angles(window), reference)
         else:
             cells = window.in_cells(_CELL)
             covered = cells.scaled(_CELL)
-            powers, valid = self.read_powers(cells.grown(_LOOK // 2).scaled(_CELL))
-            sums, counts = (window_sums(cell_sums(part, _CELL), _LOOK) for part in (powers, valid.astype(np.float32)))
+            powers, valid = self.read_powers(cells.grown(_NEIGHBOURHOOD // 2).scaled(_CELL))
+            sums, counts = (
+                window_sums(cell_sums(part, _CELL), _NEIGHBOURHOOD) for part in (powers, valid.astype(np.float32))
+            )
             angles, inside = self._angles(covered), (..., *window.within(covered))
             slopes = self.trend.slopes_for(_decibels(sums / np.maximum(counts, 1)), angles[::_CELL, ::_CELL])
             decibels = self.trend.gains(angles[inside], reference, slopes.repeat(_CELL, 1).repeat(_CELL, 2)[inside])

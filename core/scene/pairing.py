@@ -28,9 +28,13 @@ def paired(
     """
     mode = shared_mode(source.mode, target.mode) if source else target.mode
     target, source = target.reduced(mode), source and source.reduced(mode)
-    levellers = [found for scene in (target, source) if scene and (found := list(filter(None, scene.levellers)))]
-    if levellers:
-        mode = replace(mode, angle=round(float(np.median([leveller.trend.centre for leveller in levellers[0]])), 1))
+    angle_normalisers = [
+        found for scene in (target, source) if scene and (found := list(filter(None, scene.angle_normalisers)))
+    ]
+    if angle_normalisers:
+        mode = replace(
+            mode, angle=round(float(np.median([normaliser.trend.centre for normaliser in angle_normalisers[0]])), 1)
+        )
         target, source = target.reduced(mode), source and source.reduced(mode)
     for scene in filter(None, (target, source)):
         describe_reduction(scene, feedback)
@@ -67,11 +71,15 @@ def describe_reduction(scene: Scene, feedback: Feedback) -> None:
             f"{scene.name} has {len(scene.members)} dates for the model's {mode.members}, so the others are "
             "interpolated. A model that is trained with this scene as its target will do better."
         )
-    trends = [leveller.trend for leveller in scene.levellers if leveller] if mode.angle is not None else []
+    trends = (
+        [normaliser.trend for normaliser in scene.angle_normalisers if normaliser] if mode.angle is not None else []
+    )
     if trends:
         slopes = np.mean([trend.mean_slopes for trend in trends], axis=0)
         changes = ", ".join(f"{channel} {slope:+.2f}" for channel, slope in zip(mode.channels, slopes))
-        feedback.info(f"{scene.name} is levelled to an incidence angle of {mode.angle:g}° (dB per degree: {changes}).")
+        feedback.info(
+            f"{scene.name} is normalised to an incidence angle of {mode.angle:g}° (dB per degree: {changes})."
+        )
 
 
 def _mismatch_of_scenes(target: Scene, source: Scene, threads: int | None, feedback: Feedback) -> str:

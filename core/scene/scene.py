@@ -25,7 +25,7 @@ from ..io.rasters.window import Window
 from ..polsar.bases import LEXICOGRAPHIC, channel_map, mix, mode_vector, outer_planes, plane_map
 from ..polsar.modes import ANONYMOUS, QUAD, Mode, reciprocal
 from ..polsar.seasons import MAX_GAP, member_shares, nearest_members
-from .angle_normalisation import Leveller, apply_gains, channel_powers
+from .angle_normalisation import AngleNormaliser, apply_gains, channel_powers
 from .notes import describe, reading_notes
 
 NO_HINTS = Hints()
@@ -37,7 +37,9 @@ class Scene:
     def __init__(self, product: Product, hints: Hints = NO_HINTS) -> None:
         self.product, self.name, self.grid, self.prefix = product, product.name, product.grid, hints.prefix
         self.extras: list[Product] = []  # further rasters, on grids of their own; see extras.py
-        self._levellers: dict[tuple[Member, Mode], Leveller | None] = {}  # shared by all reductions of this scene
+        self._angle_normalisers: dict[
+            tuple[Member, Mode], AngleNormaliser | None
+        ] = {}  # shared by all reductions of this scene
         self._shares: np.ndarray | None = None  # of `members` in each member of `mode`, where dates are interpolated
         try:
             check_size(product.name, product.grid.height, product.grid.width)
@@ -72,14 +74,16 @@ class Scene:
         return describe(self.contents, self.mode, self.grid.width, self.grid.height)
 
     @property
-    def levellers(self) -> list[Leveller | None]:
+    def angle_normalisers(self) -> list[AngleNormaliser | None]:
         """How each member's powers fall with the incidence angle, where it has one. The first call estimates that."""
         form = Mode(self.mode.channels, self.mode.coherent)
         for member in self.members:
-            if member.angle and (member, form) not in self._levellers:
+            if member.angle and (member, form) not in self._angle_normalisers:
                 read_powers = partial(self._read_powers, member)
-                self._levellers[member, form] = Leveller.fitted(member.angle, self.grid.window, read_powers)
-        return [self._levellers.get((member, form)) for member in self.members]
+                self._angle_normalisers[member, form] = AngleNormaliser.fitted(
+                    member.angle, self.grid.window, read_powers
+                )
+        return [self._angle_normalisers.get((member, form)) for member in self.members]
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Planes (mode.planes, rows, columns) of float32 and the valid pixels. Invalid pixels are 0."""
@@ -92,7 +96,7 @@ class Scene:
         return self._read_in_mode(window, as_channels=True)
 
     def reduced(self, mode: Mode) -> Scene:
-        """This scene in another mode: with fewer channels, without phases, on other dates, or levelled to an angle.
+        """This scene in another mode: with fewer channels, without phases, on other dates, or normalised to an angle.
 
         Both share their files, so close either.
         """
@@ -109,7 +113,7 @@ class Scene:
         scene = copy(self)
         scene.mode, (scene.members, scene._shares) = mode, self._members_for(mode, mismatch)
         if mode.angle is not None:
-            _ = scene.levellers  # estimated now, before threads read
+            _ = scene.angle_normalisers  # estimated now, before threads read
         return scene
 
     def only(self, member: Member) -> Scene:
@@ -157,11 +161,11 @@ class Scene:
         members = values.reshape(len(self.members), -1, *window.shape)
         inside = Window(*map(int, window)).clipped(self.grid.window)
         if self.mode.angle is not None and not inside.is_empty:
-            for member, leveller in zip(members[(..., *inside.within(window))], self.levellers):
-                if leveller and as_channels:
-                    member *= leveller.amplitude_gains(inside, self.mode.angle)
-                elif leveller:
-                    apply_gains(member, leveller.amplitude_gains(inside, self.mode.angle), self.mode)
+            for member, normaliser in zip(members[(..., *inside.within(window))], self.angle_normalisers):
+                if normaliser and as_channels:
+                    member *= normaliser.amplitude_gains(inside, self.mode.angle)
+                elif normaliser:
+                    apply_gains(member, normaliser.amplitude_gains(inside, self.mode.angle), self.mode)
         if self._shares is None:
             return values, valid
         dates = members[self._shares.argmax(1)]

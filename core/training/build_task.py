@@ -30,7 +30,7 @@ Result = TypeVar("Result")
 _PROBES = 64  # pixels of a label raster's class that are tried before it is taken to lie on nodata
 
 
-def pose_task(
+def build_task(
     inputs: Inputs, choice: str | None, threads: int | None, feedback: Feedback, cache: TrainingCache | None = None
 ) -> Task:
     """Check the inputs against each other, and say what they are."""

@@ -1,4 +1,4 @@
-"""Choose the labelled pixels to learn from, and say how much evidence each one is.
+"""Choose the labelled pixels to learn from, and give each a sample weight.
 
 A pixel's features describe the window round it, so a speck or a sliver shows its neighbours and not its own class.
 A polygon therefore counts by its pure interior: up to one observation for a small square, and more for a large area.
@@ -23,15 +23,15 @@ _LEAST_PURITY = 1 / 8  # beside the class's mean; a 3 x 3 square and a road of t
 class DrawnPixels:
     pixels: np.ndarray  # (n, 2) rows and columns
     polygons: np.ndarray
-    evidence: np.ndarray  # a polygon's pixels add up to the observations that it is worth
+    weights: np.ndarray  # a polygon's pixels add up to the observations that it counts as
     areas: np.ndarray  # and to its pure interior
 
     def __getitem__(self, rows: np.ndarray) -> DrawnPixels:
-        return DrawnPixels(self.pixels[rows], self.polygons[rows], self.evidence[rows], self.areas[rows])
+        return DrawnPixels(self.pixels[rows], self.polygons[rows], self.weights[rows], self.areas[rows])
 
 
 def draw_for_training(labels: Labels, classes: np.ndarray, quota: int, rng: np.random.Generator) -> DrawnPixels:
-    """Up to `quota` pixels of each class, spread as the evidence is."""
+    """Up to `quota` pixels of each class, spread as their weights are."""
     areas = np.bincount(labels.runs.owners, labels.runs.lengths)
     is_point = labels.is_point
     sizes = np.where(is_point, _WINDOW**2, areas)
@@ -44,16 +44,16 @@ def draw_for_training(labels: Labels, classes: np.ndarray, quota: int, rng: np.r
     draws = np.bincount(polygons)[polygons]
     ground = sizes[polygons] / draws  # the pixels that each drawn one stands for
     interiors = np.bincount(polygons, ground * purity)[polygons]
-    worth = observations(interiors) * np.bincount(polygons, clearance)[polygons] / draws
-    # A class of nothing but narrow polygons has no better evidence, so its best one counts in full.
-    worth /= np.minimum(_class_maxima(worth, numbers), 1)
+    effective_size = effective_size_of(interiors) * np.bincount(polygons, clearance)[polygons] / draws
+    # A class of nothing but narrow polygons has nothing better, so its best one counts in full.
+    effective_size /= np.minimum(_class_maxima(effective_size, numbers), 1)
     usual = np.bincount(numbers, ground * purity)[numbers] / np.bincount(numbers, ground)[numbers]
-    drawn = DrawnPixels(pixels, polygons, worth * ground * purity / interiors, ground * purity)
+    drawn = DrawnPixels(pixels, polygons, effective_size * ground * purity / interiors, ground * purity)
     return drawn[purity >= _LEAST_PURITY * usual]
 
 
-def observations(interior: np.ndarray) -> np.ndarray:
-    """How many independent observations a pure interior of this many pixels is worth."""
+def effective_size_of(interior: np.ndarray) -> np.ndarray:
+    """How many independent observations a pure interior of this many pixels counts as."""
     return np.minimum(interior / _SQUARE_INTERIOR, 1) * np.maximum(interior / _FIELD, 1)
 
 

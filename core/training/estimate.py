@@ -11,7 +11,7 @@ from .validation import HeldOut
 _Z_90 = 1.645
 _NEW_LOOK_ERRORS = 0.2  # how much is mapped wrongly of ground with a look that no label shows
 _MISPLACED = 0.45  # how much is mapped wrongly with no target label and no trust in the source
-_REHEARSAL_WORTH = 20  # held-out polygons
+_PRIOR_POLYGONS = 20  # held-out polygons
 _MOST_SUPPORT = 3  # observations of a class that count; beyond them, only held-out polygons vouch for a map
 # Standard deviations of arcsin(sqrt(accuracy)): with any number of labels, with one, and of an unchecked source.
 _LEAST_SPREAD, _SPREAD_OF_ONE, _SPREAD_OF_SOURCE = 0.03, 0.5, 0.33
@@ -39,7 +39,7 @@ def estimate_accuracy(
     expected = rehearsed * (1 - _NEW_LOOK_ERRORS * unseen) * (1 - _MISPLACED * unchecked**2)
     tested = len(np.unique(held_out.polygons)) if held_out else 0
     if held_out:
-        expected += (held_out.balanced_accuracy - expected) * tested / (tested + _REHEARSAL_WORTH)
+        expected += (held_out.balanced_accuracy - expected) * tested / (tested + _PRIOR_POLYGONS)
     observations = len(support) * (1 / unseen - 1) + tested / 2
     spread = np.sqrt(_LEAST_SPREAD**2 + _SPREAD_OF_ONE**2 / observations + _SPREAD_OF_SOURCE**2 * unchecked)
     angles = np.arcsin(np.sqrt(min(expected, 1))) + _Z_90 * spread * np.array([-1, _UPWARD])

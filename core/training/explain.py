@@ -118,7 +118,7 @@ def _warnings(task: Task, data: SampledTask, estimator: Estimator, winners: np.n
         )
     samples = estimator.samples_
     right = estimator.decision_function(samples.x).argmax(1) == samples.y
-    recalls = np.bincount(samples.y, samples.evidence * right) / np.bincount(samples.y, samples.evidence)
+    recalls = np.bincount(samples.y, samples.weights * right) / np.bincount(samples.y, samples.weights)
     if (recalls < 0.5).any():
         yield (
             f"The map contradicts most of its own training labels of {listed(task, task.mapped[recalls < 0.5])}: "

@@ -60,7 +60,7 @@ def add_extras(
     if held_out:
         log_odds = _held_out_log_odds(sets, in_target, polygons, folds.of_polygon)[held_out.polygons]
         columns = np.searchsorted(task.mapped, held_out.classes)
-        held_out = replace(held_out, scores=held_out.scores + log_odds[:, columns] / model.sharpness)
+        held_out = replace(held_out, scores=held_out.scores + log_odds[:, columns] / model.inverse_temperature)
     return replace(model, extras=ExtraEvidence(names, sampler.knots, curves.reshape(len(curves), -1))), held_out
 
 
@@ -75,7 +75,7 @@ class _Sampler:
     def unlabelled(self, pixels: np.ndarray, values: np.ndarray, threads: int | None) -> Observed:
         model = self.model
         x, _ = read_at(self.task.target.scene, model.features, pixels, threads, self.feedback)
-        chances = probabilities(model.predictor.scores(x.T), model.sharpness).T.astype(float)
+        chances = probabilities(model.predictor.scores(x.T), model.inverse_temperature).T.astype(float)
         neighbourhoods = np.unique(pixels // _NEIGHBOURHOOD, axis=0, return_inverse=True)[1].ravel()
         places = min(sum(valid.sum() for valid in self.task.survey.valid) / _UNLABELLED_AREA, _MOST_UNLABELLED)
         return judged_by_radar(knot_basis(values, self.knots), chances, neighbourhoods, places)

@@ -82,8 +82,8 @@ def find_overlap(
     if usable.sum() < _LEAST_PLACES:
         return None
 
-    estimator, sharpness = fit_source_map(source.samples, before[was_valid], seed, feedback.part(0.8, 1))
-    source_map = SourceMap(there, labels, source.features, estimator.predictor_, sharpness, here.grid)
+    estimator, inverse_temperature = fit_source_map(source.samples, before[was_valid], seed, feedback.part(0.8, 1))
+    source_map = SourceMap(there, labels, source.features, estimator.predictor_, inverse_temperature, here.grid)
     chances, strangeness = source_map.chances_of(before, in_source), estimator.adaptation_.strangeness(before)
     confidence = chances.max(0) * (1 + strangeness / _REACH) ** -2
     mapped = Samples(now[: len(places)], chances.argmax(0), np.full(len(places), len(labels.classes)), confidence)

@@ -34,7 +34,7 @@ class SampledTask:
     choice: str | None
     more_sources: Sequence[Source] = ()
     overlap: Overlap | None = None
-    memo: dict[Any, Any] = field(default_factory=dict)
+    cache: dict[Any, Any] = field(default_factory=dict)
 
     @property
     def has_source(self) -> bool:
@@ -61,9 +61,9 @@ class SampledTask:
             groups=both.groups,
             unlabelled=self.unlabelled,
             classes=self.choice,
-            evidence=both.evidence,
+            weights=both.weights,
             more_sources=self.more_sources,
-            memo=self.memo,
+            cache=self.cache,
             feedback=feedback,
         )
 

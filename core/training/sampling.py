@@ -15,7 +15,7 @@ from ..feedback import Feedback
 from ..io.labels.classes import Key
 from ..io.labels.labelled import Labels
 from ..io.rasters.window import Window
-from ..learn.label_noise import outvoted
+from ..learn.label_noise import noisy_pixels
 from ..learn.samples import Samples
 from ..parallel import map_in_order
 from ..scene.scene import Scene
@@ -52,10 +52,10 @@ def sample_side(side: Side, features: Features, seed: int, threads: int | None, 
         return SampledSide(features, Samples(np.zeros((0, features.size)), nothing, nothing), np.zeros((0, 2), int), [])
     quota = min(max(_PIXELS // len(labels.keys), _LEAST_PER_CLASS), _MOST_PER_CLASS)
     drawn, x = _sample_labels(side.scene, features, labels, quota, seed, threads, feedback)
-    samples = Samples(x, labels.classes[drawn.polygons], drawn.polygons, drawn.evidence)
+    samples = Samples(x, labels.classes[drawn.polygons], drawn.polygons, drawn.weights)
     kept = np.ones(len(x), bool)
     if labels.is_raster and isinstance(features, EdgeAwareSignatures):  # other features are too speckled to vote
-        kept = ~outvoted(samples, drawn.areas)
+        kept = ~noisy_pixels(samples, drawn.areas)
     return SampledSide(features, samples[kept], drawn.pixels[kept], labels.keys)
 
 
@@ -76,7 +76,7 @@ def _sample_labels(
         x, valid = read_at(scene, features, drawn.pixels, threads, feedback.part(1, 1))
         kept = rng.permutation(np.flatnonzero(valid))[:quota]
         drawn, factor = drawn[kept], valid.sum() / max(len(kept), 1)
-        parts.append((replace(drawn, evidence=drawn.evidence * factor, areas=drawn.areas * factor), x[kept]))
+        parts.append((replace(drawn, weights=drawn.weights * factor, areas=drawn.areas * factor), x[kept]))
     drawn = DrawnPixels(*map(np.concatenate, zip(*(astuple(part) for part, _ in parts))))
     for number in np.setdiff1d(everything, labels.classes[drawn.polygons]):
         raise InputError(

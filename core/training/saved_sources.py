@@ -13,7 +13,7 @@ from ..features.window_vectors import WindowVectors
 from ..learn.estimator import Source
 from ..learn.kernels import squared_distances
 from ..learn.samples import Samples
-from ..model.examples import examples_from_clouds
+from ..model.examples import examples_from_distributions
 from ..model.model import Model
 from ..polsar.modes import QUAD, Mode, shared_mode
 from ..polsar.reduction import reduced_signatures
@@ -38,11 +38,11 @@ def saved_sources(task: Task, unlabelled: np.ndarray) -> list[Source]:
     """`unlabelled` (n, p) are signatures with texture, from all over the target."""
     sources = []
     for saved in task.source_models:
-        examples = saved.model.examples or examples_from_clouds(saved.model.familiarity.clouds)
+        examples = saved.model.examples or examples_from_distributions(saved.model.novelty.distributions)
         if len(examples := replace(examples, y=saved.numbers[examples.y])[saved.numbers[examples.y] >= 0]):
             with _naming(saved):
                 x = _converted(examples.x.T, saved.model, task.target.scene.mode, unlabelled.T).T
-            sources.append(Source(saved.name, Samples(x.astype(float), examples.y, examples.groups, examples.evidence)))
+            sources.append(Source(saved.name, Samples(x.astype(float), examples.y, examples.groups, examples.weights)))
     if not (task.target.labels or task.source.labels):
         _check_units(task)
     return sources

@@ -11,7 +11,7 @@ from ..feedback import Feedback
 from ..io.labels.labelled import Labels
 from ..io.rasters.grid import Grid
 from ..io.rasters.reprojection import carry_pixels
-from ..learn.calibration import guessed_sharpness, probabilities
+from ..learn.calibration import initial_inverse_temperature, probabilities
 from ..learn.lssvm.estimator import TransferLSSVM
 from ..learn.predictor import Predictor
 from ..learn.samples import Samples
@@ -33,7 +33,7 @@ class SourceMap:
     labels: Labels
     features: Features
     predictor: Predictor
-    sharpness: float
+    inverse_temperature: float
     target_grid: Grid
 
     def chances_at(self, pixels: np.ndarray) -> np.ndarray:
@@ -46,7 +46,7 @@ class SourceMap:
 
     def chances_of(self, x: np.ndarray, source_pixels: np.ndarray) -> np.ndarray:
         chances, drawn = (
-            probabilities(self.predictor.scores(x.T), self.sharpness),
+            probabilities(self.predictor.scores(x.T), self.inverse_temperature),
             classes_at(self.labels, source_pixels),
         )
         under = np.flatnonzero(drawn >= 0)
@@ -57,11 +57,11 @@ class SourceMap:
 def fit_source_map(
     samples: Samples, unlabelled: np.ndarray, seed: int, feedback: Feedback
 ) -> tuple[TransferLSSVM, float]:
-    """The default method on the source alone, and its sharpness."""
+    """The default method on the source alone, and its inverse temperature."""
     estimator = TransferLSSVM(None, RESOLUTION, seed).fit(
-        samples.x, samples.y, groups=samples.groups, unlabelled=unlabelled, evidence=samples.evidence, feedback=feedback
+        samples.x, samples.y, groups=samples.groups, unlabelled=unlabelled, weights=samples.weights, feedback=feedback
     )
-    return estimator, guessed_sharpness(estimator.decision_function(samples.x), _LOG_ODDS)
+    return estimator, initial_inverse_temperature(estimator.decision_function(samples.x), _LOG_ODDS)
 
 
 def carried(pixels: np.ndarray, start: Grid, end: Grid) -> tuple[np.ndarray, np.ndarray]:

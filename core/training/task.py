@@ -29,7 +29,7 @@ class SourceModel:
     name: str
     model: Model
     file: str = ""
-    # Set by `pose_task`: the task's class number for each of `model.classes`, or -1 where CLASS_MAP drops it.
+    # Set by `build_task`: the task's class number for each of `model.classes`, or -1 where CLASS_MAP drops it.
     numbers: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
 
 

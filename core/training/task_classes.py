@@ -37,8 +37,8 @@ class TaskClasses:
             if (new_key := class_key(name)) is not None:
                 keys[key] = same_classes({new_key: ClassStyle(name)}, self.styles).get(new_key, new_key)
                 only_recoded = isinstance(new_key, int) and members[new_key] == 1 and keys[key] not in self.styles
-                looks = source[key]._replace(code=None) if only_recoded else ClassStyle()
-                self._add(keys[key], merged_style(looks, ClassStyle(name)))
+                style = source[key]._replace(code=None) if only_recoded else ClassStyle()
+                self._add(keys[key], merged_style(style, ClassStyle(name)))
         if not keys:
             raise InputError("CLASS_MAP drops every class of a source: give some a new class, or leave the source out.")
         return {key: (new_key, self.styles[new_key]) for key, new_key in keys.items()}

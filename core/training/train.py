@@ -9,16 +9,21 @@ import numpy as np
 from ..feedback import DEFAULT_FEEDBACK, Feedback
 from ..learn.adaptation.estimator import AdaptedEstimator
 from ..learn.blas_threads import one_blas_thread
-from ..learn.calibration import best_sharpness, confidence_ceiling, fitted_sharpness, guessed_sharpness
+from ..learn.calibration import (
+    best_inverse_temperature,
+    confidence_ceiling,
+    fitted_inverse_temperature,
+    initial_inverse_temperature,
+)
 from ..learn.drift import Sketch
 from ..learn.estimator import Estimator
 from ..learn.findings import Findings
-from ..learn.novelty import Familiarity
+from ..learn.novelty import Novelty
 from ..model.examples import kept_examples
 from ..model.methods import METHODS, Method, Settings
 from ..model.model import Model
 from ..polsar.signatures import RESOLUTION
-from .build_task import pose_task
+from .build_task import build_task
 from .cache import TrainingCache
 from .estimate import AccuracyEstimate, estimate_accuracy
 from .explain import Explanation, explain, explain_classes
@@ -64,7 +69,7 @@ def train(
     cache: TrainingCache | None = None,
 ) -> TrainingResult:
     cache = cache or TrainingCache()
-    task = pose_task(inputs, settings.classes, threads, feedback.part(0, 0.1), cache)
+    task = build_task(inputs, settings.classes, threads, feedback.part(0, 0.1), cache)
     data = sample_task(task, settings, threads, feedback.part(0.1, 0.5), cache)
     estimator = fitter(settings)(data, feedback.part(0.5, 0.7))
     kept = np.isin(task.mapped, estimator.classes_)
@@ -83,13 +88,13 @@ def train(
         data.features,
         task.legend,
         estimator.predictor_,
-        _sharpness(rehearsed, rehearsal.y, method, held_out),
-        Familiarity.fit(signatures, data.features.signatures(anywhere.T).T.astype(float), RESOLUTION),
+        _inverse_temperature(rehearsed, rehearsal.y, method, held_out),
+        Novelty.fit(signatures, data.features.signatures(anywhere.T).T.astype(float), RESOLUTION),
         cache.reuse("sketch", lambda: Sketch.of(task.survey.signatures)),
         estimator.trust_,
         estimator.diagnostics_,
         examples=kept_examples(signatures, estimator.support()),
-        ceiling=confidence_ceiling(data.target.evidence.sum() / len(task.mapped)),
+        ceiling=confidence_ceiling(data.target.weights.sum() / len(task.mapped)),
     )
     model, held_out = add_extras(model, held_out, task, folds, threads, feedback.part(1, 1))
     unchecked = 0 if len(data.target) else 1 - estimator.trust_ * method.adapts
@@ -105,14 +110,16 @@ def train(
     return TrainingResult(model, task, data, settings, folds, held_out, findings, accuracy, prior, explanation)
 
 
-def _sharpness(rehearsed: np.ndarray, rehearsed_truth: np.ndarray, method: Method, held_out: HeldOut | None) -> float:
-    guess = guessed_sharpness(rehearsed, method.log_odds)
+def _inverse_temperature(
+    rehearsed: np.ndarray, rehearsed_truth: np.ndarray, method: Method, held_out: HeldOut | None
+) -> float:
+    guess = initial_inverse_temperature(rehearsed, method.log_odds)
     if method.adapts:  # the others rehearse on their own training samples, which would make them too sure
-        guess = best_sharpness(guess, rehearsed, rehearsed_truth, np.ones(len(rehearsed)))
+        guess = best_inverse_temperature(guess, rehearsed, rehearsed_truth, np.ones(len(rehearsed)))
     if held_out is None:
         return guess
     truth, polygons = np.searchsorted(held_out.classes, held_out.truth), len(np.unique(held_out.polygons))
-    return fitted_sharpness(guess, held_out.scores, truth, held_out.weights, polygons)
+    return fitted_inverse_temperature(guess, held_out.scores, truth, held_out.weights, polygons)
 
 
 def _anywhere(task: Task, data: SampledTask, threads: int | None, feedback: Feedback) -> np.ndarray:

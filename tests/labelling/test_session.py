@@ -78,13 +78,13 @@ def test_renaming_a_target_class_to_a_source_class_is_not_missed(tmp_path):
 def test_a_view_that_is_too_large_or_elsewhere(tmp_path, monkeypatch):
     monkeypatch.setattr(preview, "MOST_PIXELS", 48 * 56)
     session = session_on(toy.c3(1))
-    lesson = session.learn(polygons(toy.squares()), QUIET)
-    shown = session.preview(lesson, extent(-500, -500, 500, 500), tmp_path / "preview.tif", QUIET)
+    result = session.learn(polygons(toy.squares()), QUIET)
+    shown = session.preview(result, extent(-500, -500, 500, 500), tmp_path / "preview.tif", QUIET)
     assert shown.window == Window(24, 28, 72, 84).grown(1) and not shown.is_whole_view
-    assert session.preview(lesson, extent(200, 200, 300, 300), tmp_path / "none.tif", QUIET) is None
+    assert session.preview(result, extent(200, 200, 300, 300), tmp_path / "none.tif", QUIET) is None
 
 
-def test_one_class_is_no_lesson_and_no_error():
+def test_one_class_is_no_result_and_no_error():
     session = session_on(toy.c3(1))
     assert session.learn(None, QUIET) is None
     assert session.learn(polygons(toy.squares(("water", " Water", None, None))), QUIET) is None

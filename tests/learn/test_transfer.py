@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 
 from polsar_transfer import TFMKL, AdaptedTFMKL, DTMKLf, FredST, InputError, SVMst, TransferLSSVM
 from polsar_transfer.core.learn.adaptation.matching import pairing_chances
-from polsar_transfer.core.learn.calibration import fitted_sharpness, probabilities
+from polsar_transfer.core.learn.calibration import fitted_inverse_temperature, probabilities
 from polsar_transfer.core.learn.drift import Sketch
 from polsar_transfer.core.learn.solver import solve_dual, solve_primal
 from polsar_transfer.core.learn.student_t import TAIL, StudentClasses, whitener
@@ -157,11 +157,11 @@ def test_bad_arrays_are_refused(x, y, message):
         TransferLSSVM().fit(x, y)
 
 
-def test_the_true_sharpness_is_recovered():
+def test_the_true_inverse_temperature_is_recovered():
     rng = np.random.default_rng(0)
     scores = rng.normal(size=(4000, 3))
     truth = (3 * scores + rng.gumbel(size=scores.shape)).argmax(1)
-    assert fitted_sharpness(10, scores, truth, np.ones(4000), 4000) == pytest.approx(3, rel=0.2)
+    assert fitted_inverse_temperature(10, scores, truth, np.ones(4000), 4000) == pytest.approx(3, rel=0.2)
     np.testing.assert_allclose(probabilities(np.log([[1.0], [3.0]]), 1), [[0.25], [0.75]])
 
 

@@ -50,5 +50,5 @@ def test_a_class_of_two_brightnesses_keeps_both():
 
 def test_samples_count_by_their_evidence():
     x, y = np.array([[1.0], [3.0], [9.0], [9.0]]), np.array([0, 0, 1, 1])
-    model = Wishart(Mode(("HH",), coherent=False)).fit(x, y, evidence=np.array([3.0, 1, 1, 1]))
+    model = Wishart(Mode(("HH",), coherent=False)).fit(x, y, weights=np.array([3.0, 1, 1, 1]))
     assert model.decision_function(x)[0, 0] == pytest.approx(-np.log(1.5) - 1 / 1.5)

@@ -35,7 +35,11 @@ def test_saving_loses_nothing(method, pair, tmp_path):
     polsar.save_model(model, tmp_path / "modèle.json")
     loaded, x = polsar.load_model(tmp_path / "modèle.json"), np.random.default_rng(0).random((model.features.size, 50))
     assert np.array_equal(loaded.predictor.scores(x), model.predictor.scores(x))
-    assert (loaded.classes, loaded.findings, loaded.sharpness) == (model.classes, model.findings, model.sharpness)
+    assert (loaded.classes, loaded.findings, loaded.inverse_temperature) == (
+        model.classes,
+        model.findings,
+        model.inverse_temperature,
+    )
 
 
 @pytest.mark.parametrize("name", PARTS)
@@ -52,7 +56,7 @@ def changed(change):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (lambda: changed(lambda d: d.update(version=3)), "format 3.*update"),
+        (lambda: changed(lambda d: d.update(version=4)), "format 4.*update"),
         (lambda: changed(lambda d: d.update(version=0)), "damaged"),
         (lambda: changed(lambda d: d["model"].update(predictor=d["model"]["scene"])), "damaged"),
         (lambda: changed(lambda d: d["model"]["classes"][0].update(name=None)), "damaged"),

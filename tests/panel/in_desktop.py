@@ -271,7 +271,7 @@ def test_the_preview_follows_the_view_and_the_options(pair, tmp_path):
     click(panel.dock.options)
     until(lambda: panel.state.options)
     settle(panel)
-    assert panel.state.options == {"METHOD": "wishart"} and panel.live.lesson.training.model.method == "wishart"
+    assert panel.state.options == {"METHOD": "wishart"} and panel.live.result.training.model.method == "wishart"
     iface.mapCanvas().zoomByFactor(0.3)
     settle(panel)
     preview, whole = panel.live.preview.layer, make_map(panel, tmp_path / "final.tif")
@@ -374,11 +374,11 @@ def test_a_shapefile_and_the_users_own_edits(pair, tmp_path):
     click(panel.dock.field)
     click_pixel(panel, 5, 5)
     settle(panel)
-    assert len(panel.live.lesson.training.task.mapped) == 3 and layer.featureCount() == 4
+    assert len(panel.live.result.training.task.mapped) == 3 and layer.featureCount() == 4
     assert on_disk(panel) == before  # it is for the user to save, or not
     layer.rollBack()
     settle(panel)
-    assert len(panel.live.lesson.training.task.mapped) == 4
+    assert len(panel.live.result.training.task.mapped) == 4
 
 
 def test_renaming_a_class_into_another_merges_them(pair):
@@ -420,7 +420,7 @@ def busy(pair, tmp_path):
     panel = hands.open_panel()
     choose(panel.dock.target, "scene")
     choose(panel.dock.labels, "mine")
-    until(lambda: panel.live.lesson)
+    until(lambda: panel.live.result)
     panel.map_maker.start(panel.state, str(tmp_path / "final.tif"))
     hands.pause(0.3)
     panel.live.map_view()

@@ -24,7 +24,7 @@ def with_trend(slopes, layout=LAYOUT, angles=ANGLES):
 
 
 def slopes_of(bands):
-    return array_scene(bands).levellers[0].trend.mean_slopes
+    return array_scene(bands).angle_normalisers[0].trend.mean_slopes
 
 
 @pytest.mark.parametrize("slopes", [[0] * 4, [-0.35] * 4, [-0.7, -0.25, -0.1, -0.2]])
@@ -34,7 +34,7 @@ def test_polygons_in_near_range_map_the_whole_swath(tmp_path, slopes):
     assert fields.accuracy(polsar.classify_array(path, polsar.load_model(tmp_path / "model.json")), LAYOUT) > 0.98
 
 
-def test_each_land_cover_is_levelled_by_its_own_slope():
+def test_each_land_cover_is_normalised_by_its_own_slope():
     scene = array_scene(with_trend([-0.7, -0.25, -0.1, -0.2]) | {"angle": ANGLES})
     decibels = 10 * np.log10(scene.reduced(Mode(("VV", "VH"), False, angle=33)).read(scene.grid.window)[0][0])
     off_edges = ((np.indices(TRUTH.shape) + 3) % fields.FIELD >= 6).all(0)
@@ -61,7 +61,7 @@ def test_many_land_covers_that_line_up_by_chance_share_one_slope():
     rng = np.random.default_rng(0)
     parcels = rng.normal([-10, -17], 2.5, (20, 24, 2)).repeat(12, 0).repeat(12, 1)
     bands = {name: parcels[..., n] + rng.normal(0, 1, TRUTH.shape) for n, name in enumerate(("VV", "VH"))}
-    assert not array_scene(bands | {"angle": ANGLES}).levellers[0].trend.depends_on_look
+    assert not array_scene(bands | {"angle": ANGLES}).angle_normalisers[0].trend.depends_on_cover
 
 
 def test_the_angle_may_run_down_the_rows():
@@ -73,12 +73,12 @@ def test_a_narrow_swath_gives_the_usual_slope_and_not_its_landscapes():
     assert slopes_of(with_trend([-0.1] * 4) | {"angle": 38 + ANGLES / 100}) == pytest.approx([-0.15, -0.15], abs=0.1)
 
 
-def test_levelling_does_not_depend_on_the_window():
+def test_normalisation_does_not_depend_on_the_window():
     scene = array_scene(with_trend([-0.7, -0.25, -0.1, -0.2]) | {"angle": ANGLES})
-    levelled = scene.reduced(Mode(("VV", "VH"), False, angle=30))
-    assert levelled.levellers[0].trend.depends_on_look
-    whole = levelled.read(scene.grid.window)[0]
-    assert np.array_equal(levelled.read(Window(-3, 50, 41, 97))[0][:, 3:], whole[:, :41, 50:97])
+    normalised = scene.reduced(Mode(("VV", "VH"), False, angle=30))
+    assert normalised.angle_normalisers[0].trend.depends_on_cover
+    whole = normalised.read(scene.grid.window)[0]
+    assert np.array_equal(normalised.read(Window(-3, 50, 41, 97))[0][:, 3:], whole[:, :41, 50:97])
 
 
 def test_gains_act_on_the_channels_of_a_matrix():

@@ -11,7 +11,7 @@ from polsar_transfer.core.io.labels.classes import ClassStyle
 from polsar_transfer.core.io.labels.polygons import Polygons
 from polsar_transfer.core.io.labels.renaming import Renaming, typed_cells
 from polsar_transfer.core.scene.opening import open_scene
-from polsar_transfer.core.training.build_task import pose_task
+from polsar_transfer.core.training.build_task import build_task
 from polsar_transfer.core.training.task import Inputs, source_models
 from polsar_transfer.core.training.task_classes import TaskClasses
 
@@ -116,7 +116,7 @@ def test_the_classes_of_saved_models_join_the_task(pair, tmp_path):
     renaming = Renaming.of({"lake": "water", "oak": "forest", "cloud": ""})
     with open_scene(pair.target) as scene:
         inputs = Inputs(scene, polygons, source_models=source_models([*paths, paths[0]]), renaming=renaming)
-        task = pose_task(inputs, None, 1, DEFAULT_FEEDBACK)
+        task = build_task(inputs, None, 1, DEFAULT_FEEDBACK)
     assert [entry.name for entry in task.legend] == ["crop", "forest", "Water"] and str(paths[1]) in inputs.files
     numbers = {saved.name: saved.numbers.tolist() for saved in task.source_models}
     assert numbers == {"2023/model.json": [-1, 1, 2], "2024/model.json": [0, 1, 2]}

@@ -47,8 +47,8 @@ def write_style(staged: Path, final: PathLike, classes: Sequence[MapClass]) -> N
     settings = {"type": "paletted", "band": "1", "opacity": "1", "alphaBand": "-1"}
     palette = SubElement(SubElement(SubElement(style, "pipe"), "rasterrenderer", settings), "colorPalette")
     for entry in classes:
-        looks = {"value": str(entry.code), "label": xml_text(entry.name), "color": entry.colour, "alpha": "255"}
-        SubElement(palette, "paletteEntry", looks)
+        attributes = {"value": str(entry.code), "label": xml_text(entry.name), "color": entry.colour, "alpha": "255"}
+        SubElement(palette, "paletteEntry", attributes)
     write_style_file(staged, final, style)
 
 

@@ -33,7 +33,7 @@ class Adaptation:
     samples: Samples  # their evidence sums to one, and each class has its share of it
     is_source: np.ndarray
     is_guess: np.ndarray  # an unlabelled sample, with the class that it probably has
-    clouds: StudentClasses
+    distributions: StudentClasses
     order: BrightnessOrder
     unlabelled: np.ndarray
     scarcity: float  # near one while the target has few labels, and near zero once they can speak for themselves
@@ -51,7 +51,7 @@ class Adaptation:
 
     def strangeness(self, x: np.ndarray) -> np.ndarray:
         """The squared distance per dimension from each row of features to the nearest class."""
-        return self.clouds.distances((x - self.space.centre) @ self.white.T).min(0) / len(self.white)
+        return self.distributions.distances((x - self.space.centre) @ self.white.T).min(0) / len(self.white)
 
     def in_feature_space(self) -> Samples:
         """The labelled samples, with the sources' where they are expected in the target."""
@@ -65,7 +65,7 @@ def adapt(
     """`channels` are the rows that give a sample's log powers, or a row of zeros."""
     space, unlabelled, sources = _prepared(data, generators, resolution, feedback)
     count, target = data.class_count, space.samples(data.target)
-    observations, within = np.bincount(target.y, target.evidence, count), space.within(target)
+    observations, within = np.bincount(target.y, target.weights, count), space.within(target)
     channels = channels @ np.linalg.pinv(space.axes)
     offers = [make_offer(source, target, space, count) for source in sources]
     if len(target):
@@ -96,16 +96,16 @@ def adapt(
     warily = not len(target) and all(offer.fits_as_it_is for offer in offers)
     samples, clouds = self_labelled(labelled, unlabelled, scarcity, credit, order, warily)
     shares = (observations + _PLENTY) * credit
-    weights = samples.balanced_weights(samples.evidence) * (shares / shares.mean())[samples.y]
+    weights = samples.balanced_weights(samples.weights) * (shares / shares.mean())[samples.y]
     rows = np.arange(len(samples))
     return Adaptation(
         space=space,
         white=white,
         kept=kept,
-        samples=replace(samples, evidence=weights),
+        samples=replace(samples, weights=weights),
         is_source=(rows >= len(target)) & (rows < len(labelled)),
         is_guess=rows >= len(labelled),
-        clouds=clouds,
+        distributions=clouds,
         order=order,
         unlabelled=unlabelled,
         scarcity=scarcity,
@@ -120,14 +120,14 @@ def _prepared(
 ) -> tuple[Space, np.ndarray, list[PreparedSource]]:
     """The space, the unlabelled samples in it, and the sources. Fits that differ only in target labels share these."""
     sources = [*([Source("the source", data.source)] if len(data.source) else []), *data.more_sources]
-    memo = data.memo if len(data.unlabelled) and sources else {}  # or else the space follows the target's labels
+    cache = data.cache if len(data.unlabelled) and sources else {}  # or else the space follows the target's labels
     key = len(data.unlabelled), *((source.name, source.samples.y.tobytes()) for source in sources)
-    if key not in memo:
+    if key not in cache:
         labelled = [source.samples for source in sources] or [data.target]
         space = Space.of(_scene_samples(data, sources), labelled, resolution)
         points = space.points(data.unlabelled)
-        memo[key] = space, points, [prepare_source(source, space, points, generators, feedback) for source in sources]
-    return memo[key]
+        cache[key] = space, points, [prepare_source(source, space, points, generators, feedback) for source in sources]
+    return cache[key]
 
 
 def _scene_samples(data: FitInput, sources: Sequence[Source]) -> np.ndarray:

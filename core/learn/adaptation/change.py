@@ -39,7 +39,7 @@ class SourceClasses:
     @classmethod
     def of(cls, samples: Samples, space: Space, directions: np.ndarray) -> SourceClasses:
         """`directions` (k, d, errors) say how each calibration error of a typical size moves each class."""
-        means, counts, scatters = samples.means(), samples.observations(), class_scatters(samples)
+        means, counts, scatters = samples.means(), samples.effective_sizes(), class_scatters(samples)
         size, counts = means.shape[1], np.maximum(counts, 1)
         voices = np.minimum(counts, _MOST_OBSERVATIONS)
         pooled = _GUESS_WORTH * space.guess + np.tensordot(voices, scatters, 1)
@@ -66,7 +66,7 @@ class SourceClasses:
 
     def doubts(self, changes: np.ndarray) -> np.ndarray:
         """For each of h changes, the variance (h, k, d) of a class's mean in the target, if z were known."""
-        return changes[:, None, None] ** 2 + self.spreads / self.samples.observations()[:, None]
+        return changes[:, None, None] ** 2 + self.spreads / self.samples.effective_sizes()[:, None]
 
     def common_shifts(self, gaps: np.ndarray, weights: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The part of the gaps (h, k, d) that z explains, under h hypotheses, and the log evidence that this costs.

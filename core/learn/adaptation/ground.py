@@ -39,8 +39,8 @@ def learn_ground(polygons: Samples, mapped: Samples, places: np.ndarray, resolut
     x, on_map = space.points(given.x), np.arange(len(given)) >= len(polygons)
     numbers, y = np.unique(given.y, return_inverse=True)
     count, rows = len(numbers), np.arange(len(y))
-    votes = given.evidence * on_map
-    evidence = np.where(on_map, _MAP_WORTH * votes / (np.bincount(y, votes)[y] + 10), given.evidence)
+    votes = given.weights * on_map
+    evidence = np.where(on_map, _MAP_WORTH * votes / (np.bincount(y, votes)[y] + 10), given.weights)
     fields = len(np.unique(places[on_map] // _FIELD, axis=0))
     votes *= fields / votes.sum()
     shares = (np.bincount(y, votes) + 1) / (fields + count)
@@ -67,7 +67,7 @@ def learn_ground(polygons: Samples, mapped: Samples, places: np.ndarray, resolut
     log_odds = votes @ np.log(total / (shares @ odds)) - _PROOF
     by_number = np.zeros(classes)
     by_number[numbers] = unchanged
-    return SameGround(replace(given, evidence=evidence * np.maximum(held, 1e-3)), float(chance(log_odds)), by_number)
+    return SameGround(replace(given, weights=evidence * np.maximum(held, 1e-3)), float(chance(log_odds)), by_number)
 
 
 def _held_out_densities(samples: Samples, quarters: np.ndarray, space: Space, count: int) -> np.ndarray:
@@ -80,8 +80,8 @@ def _held_out_densities(samples: Samples, quarters: np.ndarray, space: Space, co
     for quarter in np.unique(quarters):
         here = quarters == quarter
         logs[:, here] = anywhere.log_densities(anywhere.distances(samples.x[here]))
-        others = samples[~here & (samples.evidence > 0)]
-        others = others[np.bincount(others.y, others.evidence, count)[others.y] > _LEAST_SHOWN]
+        others = samples[~here & (samples.weights > 0)]
+        others = others[np.bincount(others.y, others.weights, count)[others.y] > _LEAST_SHOWN]
         if len(others):
             white = whitener(space.within(others))
             clouds = StudentClasses(others.means(), np.repeat(white[None], len(others.classes), 0))

@@ -47,7 +47,7 @@ def lend(offers: Sequence[Offer], target: Samples, count: int) -> Loan:
         source, worth = offer.source.samples, np.clip(offer.worth, _LEAST_WORTH, _MOST_WORTH)
         for row, number in np.argwhere(strength * scale > min(LOW_TRUST, 1 / (len(offers) + 1))):
             members = source[source.y == source.classes[row]]
-            evidence = members.evidence * (strength[row, number] * scale[number] * worth[row] / members.evidence.sum())
+            evidence = members.weights * (strength[row, number] * scale[number] * worth[row] / members.weights.sum())
             moved = members.x - offer.source.means[row] + means[number]
             samples.append(Samples(moved, np.full(len(members), number), members.groups, evidence))
 
@@ -65,7 +65,7 @@ def lend(offers: Sequence[Offer], target: Samples, count: int) -> Loan:
 
 def _class_weights(offers: Sequence[Offer], has_target_labels: bool) -> list[np.ndarray]:
     """For each offer, how much each of its classes counts. That is its trust, with two exceptions."""
-    counts = [offer.source.samples.observations() for offer in offers]
+    counts = [offer.source.samples.effective_sizes() for offer in offers]
     weights = [np.full(len(count), offer.trust) for offer, count in zip(offers, counts)]
     by_signal = [index for index, offer in enumerate(offers) if not offer.on_same_ground]
     if not has_target_labels:

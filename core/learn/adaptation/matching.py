@@ -38,14 +38,14 @@ def match_classes(source: SourceClasses, target: Samples, scene: np.ndarray) -> 
     same_name = (source.samples.classes[:, None] == target.classes).astype(float)
     sizes, changes, by_name = _hypotheses(same_name.any())
     gaps, doubts = source.on_axes(centres), source.doubts(changes)[:, :, None]
-    variances = doubts + source.spreads[:, None] / target.observations()[:, None]
+    variances = doubts + source.spreads[:, None] / target.effective_sizes()[:, None]
     precisions = 1 / variances
     norms = np.linalg.slogdet(source.axes[0])[1] - np.log(variances).sum(3) / 2 - _unrelated(source, centres, scene)
 
     fewer, more = sorted(same_name.shape)
     free = by_name == 0
     pairs = np.where(free[:, None, None], 1 / more, same_name)
-    weights, stray = pairs, _STRAY ** np.maximum(target.observations(), 1)
+    weights, stray = pairs, _STRAY ** np.maximum(target.effective_sizes(), 1)
     for _ in range(_PASSES):
         pull = np.einsum("hst,hstd->hsd", weights, precisions) + 1e-300
         mean_gaps = np.einsum("hst,hstd->hsd", weights, precisions * gaps) / pull

@@ -78,7 +78,7 @@ def make_offer(prepared: PreparedSource, target: Samples, space: Space, count: i
     matching = match_classes(source, target, space.scene) if len(target) else None
     if matching and prepared.label_trust is None and matching.log_odds > _HOPELESS:
         vetting = _vetted_by_target(prepared, matching, target, space)
-        if not np.array_equal(vetting.sound.evidence, source.samples.evidence):
+        if not np.array_equal(vetting.sound.weights, source.samples.weights):
             source = SourceClasses.of(vetting.sound, space, source.directions)
             # The odds stay those of the first match, since the second is of labels that were chosen to agree.
             matching = replace(match_classes(source, target, space.scene), log_odds=matching.log_odds)
@@ -93,7 +93,7 @@ def make_offer(prepared: PreparedSource, target: Samples, space: Space, count: i
     is_alias = is_new & (trust * labels.max(1) > 0.5)
     aliases = dict(zip(numbers[is_alias].tolist(), labels[is_alias].argmax(1).tolist()))
     labels[is_new & ~is_alias] = np.eye(count)[numbers[is_new & ~is_alias]]
-    worth = matching.worth if matching else source.samples.observations()
+    worth = matching.worth if matching else source.samples.effective_sizes()
     shift = (calibrated - source.means).mean(0)
     return Offer(prepared, source, vetting.doubted, trust, labels, means, shift, worth, aliases)
 

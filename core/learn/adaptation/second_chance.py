@@ -39,9 +39,9 @@ def second_chance(offer: Offer, target: Samples, space: Space, unlabelled: np.nd
     guessed = guessed[order[np.searchsorted(target.classes, own.classes)[guessed.y], np.arange(len(guessed))] == 0]
     if len(guessed.classes) < count:
         return offer
-    worth = _WORTH * own.observations() / (own.observations() + _WORTH)
-    evidence = guessed.balanced_weights(guessed.evidence) * count * worth[guessed.y]
-    samples = replace(guessed, y=own.classes[guessed.y], evidence=evidence)
+    worth = _WORTH * own.effective_sizes() / (own.effective_sizes() + _WORTH)
+    evidence = guessed.balanced_weights(guessed.weights) * count * worth[guessed.y]
+    samples = replace(guessed, y=own.classes[guessed.y], weights=evidence)
     classes = SourceClasses.of(samples, space, source.directions)
     prepared = PreparedSource(offer.prepared.name, samples, Vetting(samples), classes, None, placement.trust)
     second = make_offer(prepared, target, space, offer.labels.shape[1])

@@ -34,9 +34,9 @@ def self_labelled(
     size, rows = labelled.x.shape[1], np.arange(len(unlabelled))
 
     def clouds_of(samples: Samples) -> StudentClasses:
-        return StudentClasses.fit(samples, samples.evidence, _POOLING * np.eye(size), 1 - _POOLING)
+        return StudentClasses.fit(samples, samples.weights, _POOLING * np.eye(size), 1 - _POOLING)
 
-    samples = labelled = replace(labelled, evidence=labelled.balanced_weights(labelled.evidence) * len(credit))
+    samples = labelled = replace(labelled, weights=labelled.balanced_weights(labelled.weights) * len(credit))
     clouds = clouds_of(samples)
     priors = np.log(credit)[:, None] + order.scores(unlabelled.T)
     for _ in range(_ROUNDS if len(unlabelled) else 0):

@@ -50,6 +50,6 @@ class Space:
         """The pooled covariance within classes. The guess gives way as the observations grow in number."""
         if not len(samples):
             return self.guess
-        counts = samples.observations()
+        counts = samples.effective_sizes()
         observed = np.tensordot(counts, class_scatters(samples), 1)
         return (GUESS_WORTH * self.guess + observed) / (GUESS_WORTH + np.maximum(counts - 1, 0).sum())

@@ -42,10 +42,10 @@ def vet(samples: Samples, space: Space, witnesses: Samples | None = None, shifts
     is_kept = is_sound | (np.bincount(samples.y, is_sound)[samples.y] == 0)
     if not witnesses:  # nothing shows that such a class is wrong, and not just like another
         is_sound = is_kept
-    doubted = int(np.sum(np.bincount(samples.groups, samples.evidence * (0.5 - is_sound)) > 0))
+    doubted = int(np.sum(np.bincount(samples.groups, samples.weights * (0.5 - is_sound)) > 0))
     if not witnesses and doubted <= _ODD_POLYGONS:
         return Vetting(samples, noise)
-    sound = replace(samples, evidence=samples.evidence * np.where(is_sound, 1, _LEFT_TO_DOUBTED))[is_kept]
+    sound = replace(samples, weights=samples.weights * np.where(is_sound, 1, _LEFT_TO_DOUBTED))[is_kept]
     return Vetting(sound, noise, doubted)
 
 
@@ -53,7 +53,7 @@ def _parts(samples: Samples) -> np.ndarray:
     """Number the groups from 0. One that is worth several observations is cut into as many, since it may be mixed."""
     groups = samples.groups * (samples.y.max() + 1) + samples.y
     order = np.argsort(groups, kind="stable")
-    before = np.cumsum(samples.evidence[order]) - samples.evidence[order]
+    before = np.cumsum(samples.weights[order]) - samples.weights[order]
     part_in_group = np.empty(len(order), int)
     part_in_group[order] = before - before[np.searchsorted(groups[order], groups[order])]
     return np.unique(groups * (part_in_group.max() + 1) + part_in_group, return_inverse=True)[1]
@@ -61,14 +61,14 @@ def _parts(samples: Samples) -> np.ndarray:
 
 def _part_means(samples: Samples, parts: np.ndarray) -> Samples:
     """Each part as one sample, which keeps its class and its group."""
-    firsts, evidence = np.unique(parts, return_index=True)[1], np.bincount(parts, samples.evidence)
-    means = group_sums(samples.evidence[:, None] * samples.x, parts) / evidence[:, None]
+    firsts, evidence = np.unique(parts, return_index=True)[1], np.bincount(parts, samples.weights)
+    means = group_sums(samples.weights[:, None] * samples.x, parts) / evidence[:, None]
     return Samples(means, samples.y[firsts], samples.groups[firsts], evidence)
 
 
 def _soundness(parts: Samples, judged: int, guess: np.ndarray) -> tuple[np.ndarray, float]:
     """The chance that each of the first `judged` labels is right, and the share of them that is wrong."""
-    labelled, evidence = parts.y[:, None] == parts.classes, parts.evidence[:, None]
+    labelled, evidence = parts.y[:, None] == parts.classes, parts.weights[:, None]
     count, size, rows = len(parts.classes), len(guess), np.arange(len(parts))
     if count < 2:
         return np.ones(judged), 0.0
@@ -76,7 +76,7 @@ def _soundness(parts: Samples, judged: int, guess: np.ndarray) -> tuple[np.ndarr
     group_evidence = group_sums(evidence, groups)[groups]
     group_means = group_sums(evidence * parts.x, groups)[groups] / group_evidence
     choices = (evidence / np.maximum(group_evidence, 1))[:judged, 0]  # a polygon is labelled once
-    voters = np.unique(evenly_by_weight(parts.balanced_weights(parts.evidence), _VOTERS))
+    voters = np.unique(evenly_by_weight(parts.balanced_weights(parts.weights), _VOTERS))
     is_other = (groups[:, None] != groups[voters]).astype(float)
     truth, noise, within = labelled.astype(float), 0.2, guess
     for _ in range(_PASSES):

@@ -107,4 +107,4 @@ class AdaptedTFMKL(AdaptedEstimator):
 
 class _WeightedTFMKL(TFMKL):
     def _weights(self, data: FitInput) -> np.ndarray:
-        return np.r_[data.source.evidence, data.target.evidence]
+        return np.r_[data.source.weights, data.target.weights]

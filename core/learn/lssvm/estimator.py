@@ -26,7 +26,7 @@ class TransferLSSVM(AdaptedEstimator):
     def _fit_adapted(self, adapted: Adaptation, feedback: Feedback) -> Predictor:
         samples, scarcity = adapted.samples, adapted.scarcity
         count = min(round(_LANDMARKS / scarcity), _MOST_LANDMARKS)
-        typical = samples.x[evenly_by_weight(samples.evidence, 2000)]
+        typical = samples.x[evenly_by_weight(samples.weights, 2000)]
         landmarks, _ = k_means(typical, count, np.random.default_rng(self.seed), passes=3)
         scale = _KERNEL_SCALE / samples.x.shape[1]
 
@@ -35,7 +35,7 @@ class TransferLSSVM(AdaptedEstimator):
 
         labels = np.eye(len(adapted.kept))[samples.y]
         penalty = _RIDGE * scarcity * (kernel(landmarks) + 1e-6 * np.eye(len(landmarks)))
-        coefficients, intercepts = solve_primal([(kernel(samples.x), labels, samples.evidence)], penalty)
+        coefficients, intercepts = solve_primal([(kernel(samples.x), labels, samples.weights)], penalty)
         return LandmarkScores(landmarks, scale, coefficients.T, intercepts)
 
 
@@ -47,7 +47,7 @@ class LandmarkScores(Predictor):
     scale: float
     coefficients: np.ndarray  # (classes, m)
     intercepts: np.ndarray
-    clouds: StudentClasses | None = None  # only in models of format 1
+    distributions: StudentClasses | None = None  # only in models of format 1
     density_weight: float = 0.0
 
     def score_blocks(self, blocks: np.ndarray) -> np.ndarray:
@@ -55,6 +55,6 @@ class LandmarkScores(Predictor):
         np.divide(1, np.sqrt(kernel, out=kernel), out=kernel)
         scores = matmul_blocks(self.coefficients, kernel)
         scores += self.intercepts.astype(np.float32)[:, None]
-        if self.clouds:
-            scores += self.density_weight * self.clouds.score_blocks(blocks)
+        if self.distributions:
+            scores += self.density_weight * self.distributions.score_blocks(blocks)
         return scores

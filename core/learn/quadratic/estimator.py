@@ -147,9 +147,9 @@ def _predicted_classes(training: TrainingClasses, held_out: HeldOut) -> tuple[li
     targets = np.flatnonzero(~training.is_source)
     # A source class that is mapped in its own right is not also a target class under another name.
     models = np.setdiff1d(np.flatnonzero(training.is_source), training.predicted)
-    evidence = np.array([one.evidence for one in held_out.classes])
+    effective_size = np.array([one.effective_size for one in held_out.classes])
     moved, gain, trust = transferred_moments(
-        [own[row] for row in targets], evidence[targets], [own[row] for row in models]
+        [own[row] for row in targets], effective_size[targets], [own[row] for row in models]
     )
     found, classes = dict(zip(targets, moved)), []
     for row in training.predicted:
@@ -159,6 +159,6 @@ def _predicted_classes(training: TrainingClasses, held_out: HeldOut) -> tuple[li
             classes.append(PredictedClass(found[row], observed, doubt))
         else:
             scaled = Moments(gain * own[row].mean, gain**2 * own[row].covariance)
-            classes.append(PredictedClass(scaled, gain * observed, size / evidence[row]))
+            classes.append(PredictedClass(scaled, gain * observed, size / effective_size[row]))
     # A class with no target samples is learnt wholly from the source.
     return classes, 1 - (1 - trust) * len(targets) / len(classes)

@@ -27,7 +27,7 @@ _CORRELATION_LENGTH = 0.7  # in window sizes: windows that overlap are about as 
 @dataclass(frozen=True)
 class ClassScores:
     scores: np.ndarray  # (m, d), on the axes of `HeldOut`
-    evidence: float  # how many independent samples the class is worth
+    effective_size: float  # how many independent samples the class has
     power: float
     leak: np.ndarray  # (d,): the part of their mean that comes from having trained on overlapping windows
 
@@ -60,9 +60,9 @@ def held_out_scores(
         memorised = ((gram - typical) * together) @ alphas
         # A sample that is held out alone leaves its neighbours behind, and they memorise it in part too.
         neighbours = np.where(units >= len(sizes), _like_neighbours(sizes, window)[group[chosen]], 0)
-        # The pixels of a polygon are worth more than one sample and less than their number.
-        evidence, power = float(np.sqrt(sizes).sum()), float(kernel.power(samples).mean())
-        classes.append(ClassScores(seen - memorised, evidence, power, neighbours @ memorised / len(samples)))
+        # The pixels of a polygon count as more than one sample and less than their number.
+        effective_size, power = float(np.sqrt(sizes).sum()), float(kernel.power(samples).mean())
+        classes.append(ClassScores(seen - memorised, effective_size, power, neighbours @ memorised / len(samples)))
         products += seen.T @ seen
         squares += np.sum(seen**2 + classes[-1].scores ** 2, axis=0)
     total = sum(len(one.scores) for one in classes)

@@ -22,7 +22,7 @@ _GAIN_PRIOR = _GAIN_PRIOR / _GAIN_PRIOR.sum() + (_DECIBELS == 0)
 # The squared distance from a target class to its source class on each axis, in variances of the class.
 _DRIFTS = 4.0 ** np.arange(-4, 8)
 _NEGLIGIBLE_CHANCE = 1e-12
-_POOLED_EVIDENCE_PER_AXIS = 4
+_POOLED_SAMPLES_PER_AXIS = 4
 _VARIANCE_FLOOR = 1e-10
 
 
@@ -38,10 +38,10 @@ def own_moments(classes: Sequence[ClassScores]) -> list[Moments]:
     covariances = [np.atleast_2d(np.cov(one.scores.T)) for one in classes]
     # The spread of a quadratic score is proportional to the power of its class.
     shapes = [covariance / (one.power**2 or 1) for covariance, one in zip(covariances, classes)]
-    pooled = np.average(shapes, axis=0, weights=[one.evidence for one in classes])
+    pooled = np.average(shapes, axis=0, weights=[one.effective_size for one in classes])
     moments = []
     for covariance, one in zip(covariances, classes):
-        share = one.evidence / (one.evidence + _POOLED_EVIDENCE_PER_AXIS * size)
+        share = one.effective_size / (one.effective_size + _POOLED_SAMPLES_PER_AXIS * size)
         blend = share * covariance + (1 - share) * one.power**2 * pooled
         blend += _VARIANCE_FLOOR * (1 + np.trace(blend)) * np.eye(size)
         moments.append(Moments(one.scores.mean(0), blend))
@@ -49,17 +49,17 @@ def own_moments(classes: Sequence[ClassScores]) -> list[Moments]:
 
 
 def transferred_moments(
-    targets: Sequence[Moments], evidence: np.ndarray, sources: Sequence[Moments]
+    targets: Sequence[Moments], effective_size: np.ndarray, sources: Sequence[Moments]
 ) -> tuple[list[Moments], float, float]:
     """What to expect of a new sample of each target class, the gain of the target scene, and the trust in the source.
 
-    `evidence` is how many independent samples each target class is worth. A returned covariance includes the doubt
+    `effective_size` is how many independent samples each target class has. A returned covariance includes the doubt
     about the class's mean. The trust is the weight of the source in the target's means.
     """
     if not sources or not targets:
-        return [Moments(one.mean, one.covariance * (1 + 1 / n)) for one, n in zip(targets, evidence)], 1.0, 0.0
+        return [Moments(one.mean, one.covariance * (1 + 1 / n)) for one, n in zip(targets, effective_size)], 1.0, 0.0
     anchors = np.array([one.mean for one in sources])
-    classes = [_TargetClass(one, n, anchors) for one, n in zip(targets, evidence)]
+    classes = [_TargetClass(one, n, anchors) for one, n in zip(targets, effective_size)]
     fits = sum(one.log_likelihoods() for one in classes) + np.log(_GAIN_PRIOR)
     chances = np.exp(fits - np.logaddexp.reduce(fits, axis=None))
     moments, trusts = zip(*(one.posterior(chances) for one in classes))
@@ -69,9 +69,9 @@ def transferred_moments(
 class _TargetClass:
     """One target class beside the means of the source classes, `anchors` (source classes, d)."""
 
-    def __init__(self, own: Moments, evidence: float, anchors: np.ndarray) -> None:
-        self._own, self._evidence, self._anchors = own, evidence, anchors
-        self._variances = _DRIFTS + 1 / evidence
+    def __init__(self, own: Moments, effective_size: float, anchors: np.ndarray) -> None:
+        self._own, self._effective_size, self._anchors = own, effective_size, anchors
+        self._variances = _DRIFTS + 1 / effective_size
         weighted = np.linalg.solve(own.covariance, np.vstack([own.mean, anchors]).T).T
         gains = _GAINS[:, None]
         # Squared Mahalanobis distances from the class to each anchor at each gain, as (gains, source classes).
@@ -101,7 +101,8 @@ class _TargetClass:
         second = np.diag(np.r_[pulls**2 @ totals, on_anchor**2 @ weights])
         second[0, 1:] = second[1:, 0] = (pulls * on_anchor) @ weights
         doubt = vectors.T @ (second - np.outer(first, first)) @ vectors
-        return Moments(own.mean + first @ vectors, own.covariance * (1 + (1 - trust) / self._evidence) + doubt), trust
+        covariance = own.covariance * (1 + (1 - trust) / self._effective_size) + doubt
+        return Moments(own.mean + first @ vectors, covariance), trust
 
 
 def _odds(excess: np.ndarray, variances: np.ndarray) -> np.ndarray:

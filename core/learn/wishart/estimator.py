@@ -39,7 +39,7 @@ class Wishart(Estimator):
         for number in range(count):
             feedback.check()
             own = self.samples_.y == number
-            centre = _robust_centre(planes[own], self.samples_.evidence[own], units)
+            centre = _robust_centre(planes[own], self.samples_.weights[own], units)
             weights[number], log_determinants[number] = _inverted(centre, units)
         return Linear(-weights.reshape(count, -1), -log_determinants)
 
@@ -47,8 +47,8 @@ class Wishart(Estimator):
         return Findings("Wishart uses the source only for classes with no target polygon")
 
 
-def _robust_centre(planes: np.ndarray, evidence: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """The mean of planes (n, members, planes) by their evidence, without the samples far brighter than most.
+def _robust_centre(planes: np.ndarray, sample_weights: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """The mean of planes (n, members, planes) by their weights, without the samples far brighter than most.
 
     Brightness is first the total power. After that it is tr(C^-1 Z), which also shows an echo in one weak channel.
     Each member of a stack is judged by itself, since a ship is there on one date only.
@@ -59,7 +59,7 @@ def _robust_centre(planes: np.ndarray, evidence: np.ndarray, units: np.ndarray) 
         low, high = np.quantile(brightness, [0.25, 0.75], axis=0)
         spread = np.divide(high, low, out=np.ones_like(high), where=low > 0)
         ordinary = brightness <= high * np.maximum(spread**_OUTLIER_SPREADS, _OUTLIER_FACTOR)
-        shares = ordinary * evidence[:, None, None]
+        shares = ordinary * sample_weights[:, None, None]
         centre = np.sum(shares * planes, axis=0) / shares.sum(0)
         weights, _ = _inverted(centre, units)
     return centre
