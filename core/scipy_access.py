@@ -1,19 +1,16 @@
-"""scipy, which some installations of QGIS lack, and which only some methods need."""
+"""Import scipy only when it is used. That takes 0.15 s, which starting QGIS and `classify` need not spend."""
 
 from __future__ import annotations
 
-from importlib.util import find_spec
+from importlib import import_module
+from typing import Any
 
 from .errors import InputError
 
 
-def has_scipy() -> bool:
-    return find_spec("scipy") is not None
-
-
-def require_scipy(method: str) -> None:
-    if not has_scipy():
-        raise InputError(
-            f"The {method} method needs scipy: set METHOD to lssvm, or install scipy for the Python of QGIS "
-            "(python3-scipy) and restart QGIS."
-        )
+def scipy_module(name: str) -> Any:
+    """Such as "ndimage". Linux packages of QGIS do not bring scipy with them."""
+    try:
+        return import_module(f"scipy.{name}")
+    except ImportError as error:
+        raise InputError(f"Cannot load scipy ({error}): install python3-scipy, and restart QGIS.") from error

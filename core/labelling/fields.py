@@ -8,11 +8,11 @@ import numpy as np
 
 from ..errors import InputError
 from ..features.base import Features
-from ..filters.means import window_sums
 from ..io.labels.outlines import outlines
 from ..io.rasters.grid import Grid
 from ..io.rasters.window import Window
 from ..scene.scene import Scene
+from ..scipy_access import scipy_module
 
 _REACH = 50  # cells from the click. More of one field would teach little, and would more often be wrong.
 _NEAR = 4  # cells from the click, within which the ground's own texture is measured
@@ -45,7 +45,7 @@ def _field(appearance: Any, valid: np.ndarray) -> np.ndarray:
 
     def interior(ground: np.ndarray) -> np.ndarray:
         """Dropping the edge also cuts the thin bridges by which one field leaks into the next."""
-        return _connected(_neighbours(ground) == 9, from_click < 2)
+        return _connected(scipy_module("ndimage").binary_erosion(ground, np.ones((3, 3))), from_click < 2)
 
     like_click = ground_like(appearance[:, _REACH, _REACH])
     if not (field := interior(like_click)).any():  # a road, a ditch or a speck
@@ -62,17 +62,6 @@ def _texture(appearance: np.ndarray, near: np.ndarray) -> float:
     return float(np.quantile(np.r_[0, down, across], 0.3))
 
 
-def _neighbours(mask: np.ndarray) -> np.ndarray:
-    """How many of each cell's 3 x 3 are set."""
-    return window_sums(np.pad(mask, 1).view(np.uint8), 3)
-
-
 def _connected(mask: np.ndarray, start: np.ndarray) -> np.ndarray:
     """The part of `mask` that can be reached from `start` without a diagonal step."""
-    reached = mask & start
-    while True:
-        around = np.pad(reached, 1)
-        grown = mask & (reached | around[2:, 1:-1] | around[:-2, 1:-1] | around[1:-1, 2:] | around[1:-1, :-2])
-        if np.array_equal(grown, reached):
-            return reached
-        reached = grown
+    return scipy_module("ndimage").binary_propagation(mask & start, mask=mask)

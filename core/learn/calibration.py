@@ -9,7 +9,7 @@ _UNCHECKED = 0.1  # how often a map that no target label has checked is wrong wh
 
 
 def probabilities(scores: np.ndarray, inverse_temperature: float) -> np.ndarray:
-    """The softmax over the first axis, in place."""
+    """The softmax over the first axis, in place. With scipy's, its import would add a tenth to a `classify` run."""
     scores -= scores.max(0)
     scores *= inverse_temperature
     np.exp(np.maximum(scores, -20, out=scores), out=scores)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..scipy_access import scipy_module
 from .blocks import matmul_blocks
 from .predictor import Predictor
 from .samples import Samples
@@ -26,12 +27,11 @@ def robust_weights(distances: np.ndarray, size: int) -> np.ndarray:
 
 
 def softmax(logs: np.ndarray, axis: int = 0) -> np.ndarray:
-    odds = np.exp(logs - logs.max(axis, keepdims=True))
-    return odds / odds.sum(axis, keepdims=True)
+    return scipy_module("special").softmax(logs, axis)
 
 
 def chance(log_odds: Any) -> Any:
-    return np.exp(-np.logaddexp(0, -log_odds))
+    return scipy_module("special").expit(log_odds)
 
 
 def shrunk(covariance: np.ndarray, amount: float) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..feedback import Feedback
+from ..filters.components import first_of_component
 from ..learn.estimator import Estimator
 from .sampled_task import SampledTask
 from .task import Task
@@ -111,11 +112,7 @@ def cross_validate(task: Task, data: SampledTask, folds: Folds, fit: Fit, feedba
 def _blocks(centres: np.ndarray) -> np.ndarray:
     """Number the chains of near neighbours. One that is too long to be a field is cut into squares."""
     near = np.abs(centres[:, None] - centres).max(2) < NEIGHBOURHOOD
-    keys = np.full((len(centres), 3), -1)
-    while (free := keys[:, 0] < 0).any():
-        chain = reached = near[free.argmax()]
-        while reached.any():
-            reached = near[reached].any(0) & ~chain
-            chain = chain | reached
-        keys[chain, 0], keys[chain, 1:] = free.argmax(), (centres[chain] - centres[chain].min(0)) // _LONGEST_CHAIN
+    chains, corners = first_of_component(len(centres), np.argwhere(near).T), np.full(centres.shape, np.inf)
+    np.minimum.at(corners, chains, centres)
+    keys = np.column_stack([chains, (centres - corners[chains]) // _LONGEST_CHAIN])
     return np.unique(keys, axis=0, return_inverse=True)[1].ravel()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...filters.components import first_of_component
 from ..rasters.window import Window
 
 
@@ -56,14 +57,7 @@ class PixelRuns:
         above = self.starts - self.width, self.stops - self.width
         lower, upper = ranges(np.searchsorted(self.stops, above[0], "right"), np.searchsorted(self.starts, above[1]))
         touching, before = self.owners[lower] == self.owners[upper], np.flatnonzero(self._continues())
-        links, firsts = np.c_[[lower[touching], upper[touching]], [before, before + 1]], np.arange(len(self))
-        while links.size:
-            firsts[links.max(0)] = links.min(0)
-            while not np.array_equal(further := firsts[firsts], firsts):
-                firsts = further
-            links = firsts[links]
-            links = links[:, links[0] != links[1]]
-        return firsts
+        return first_of_component(len(self), np.c_[[lower[touching], upper[touching]], [before, before + 1]])
 
     def _continues(self) -> np.ndarray:
         """Whether each run but the first carries on from the one before it."""

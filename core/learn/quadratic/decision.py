@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...feedback import Feedback
-from ...scipy_access import require_scipy
+from ...scipy_access import scipy_module
 from .threshold import optimal_threshold
 from .transfer import Moments
 
@@ -57,10 +57,7 @@ def _one_versus_each(classes: Sequence[Moments], feedback: Feedback) -> tuple[np
 
     If its rivals were lumped into one class, a class that lies between them would never win.
     """
-    require_scipy("quadratic")
-    from scipy.optimize import minimize
-    from scipy.special import expit
-
+    minimize, expit = scipy_module("optimize").minimize, scipy_module("special").expit
     count = len(classes)
     means, covariances = np.array([one.mean for one in classes]), np.array([one.covariance for one in classes])
     centre = np.median(means, axis=0)
