@@ -6,7 +6,9 @@ from dataclasses import replace
 from typing import Any, Callable
 
 from qgis.core import QgsProject, QgsVectorLayer
+from qgis.gui import QgsMapCanvas, QgsMessageBar
 from qgis.PyQt.QtCore import QObject, QPoint, QTimer
+from qgis.PyQt.QtWidgets import QWidget
 
 from ..algorithms.layers import layer_file
 from ..algorithms.parameters import tr
@@ -28,15 +30,15 @@ _SETTLING = 150  # milliseconds after the view or the source last changed
 
 
 class Controller(QObject):
-    def __init__(self, iface: Any) -> None:
-        self.dock = Dock(iface.mainWindow())
+    def __init__(self, window: QWidget, canvas: QgsMapCanvas, message_bar: QgsMessageBar) -> None:
+        self.dock = Dock(window)
         super().__init__(self.dock)
-        self._iface, self._project, canvas = iface, QgsProject.instance(), iface.mapCanvas()
+        self.canvas, self._project = canvas, QgsProject.instance()
         self.state = PanelState()
         self.labels: TrainingLayer | None = None
         self.classes: list[ListedClass] = []
         self._source_classes: list[ListedClass] = []
-        self._messages = Messages(iface.messageBar())
+        self._messages = Messages(message_bar)
         self.live = LiveMap(canvas, self)
         self.labeller = Labeller(canvas, self.live, self._labels_to_edit, self)
         self.map_maker = MapMaker(self._messages, self.dock)
@@ -194,7 +196,7 @@ class Controller(QObject):
             self.live.map_view()
 
     def _bring_into_view(self, layer: Any) -> None:
-        canvas = self._iface.mapCanvas()
+        canvas = self.canvas
         extent = canvas.mapSettings().layerExtentToOutputExtent(layer, layer.extent())
         if not extent.contains(canvas.extent().center()):
             canvas.setExtent(extent)
@@ -203,7 +205,7 @@ class Controller(QObject):
     def _go_to_polygon(self, role: str, feature_id: int) -> None:
         layer = self._project.mapLayer(self.state.labels if role == "target" else self.state.source_labels)
         if isinstance(layer, QgsVectorLayer):
-            canvas = self._iface.mapCanvas()
+            canvas = self.canvas
             canvas.zoomToFeatureIds(layer, [feature_id])
             canvas.zoomByFactor(4)
             layer.selectByIds([feature_id])

@@ -45,7 +45,7 @@ class Launcher:
 
     def _show(self, visible: bool) -> None:
         if self.controller is None:
-            self.controller = Controller(self._iface)
+            self.controller = Controller(self._iface.mainWindow(), self._iface.mapCanvas(), self._iface.messageBar())
             self._iface.addTabifiedDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.controller.dock, [], True)
             self.controller.dock.visibilityChanged.connect(self.action.setChecked)
         self.controller.dock.setUserVisible(visible)

@@ -1,28 +1,15 @@
 """Work the desktop from inside QGIS, with real mouse and keyboard events from the X server."""
 
 import subprocess
-import time
 
 import qgis.utils
+from panel_checks import pause, until
 from qgis.core import QgsPointXY
-from qgis.PyQt.QtCore import QEventLoop, QPoint, QTimer
+from qgis.PyQt.QtCore import QPoint, QTimer
 from qgis.PyQt.QtWidgets import QApplication, QTextBrowser
 
 PACKAGE = "polsar_transfer"
 LEFT, RIGHT = 1, 3
-
-
-def pause(seconds):
-    loop = QEventLoop()
-    QTimer.singleShot(int(1000 * seconds), loop.quit)
-    loop.exec()
-
-
-def until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        pause(0.01)
 
 
 def xdotool(*arguments, wait=True):
@@ -91,15 +78,6 @@ def open_panel():
     until(lambda: launcher().controller and launcher().controller.dock.isVisible())
     pause(0.3)
     return launcher().controller
-
-
-def settle(panel):
-    """Wait until nothing is going on in the background."""
-    while True:
-        until(lambda: not (panel.live.activity or panel.live.clicks.is_busy or panel.map_maker.is_running))
-        pause(0.25)
-        if not (panel.live.activity or panel.live.clicks.is_busy):
-            return
 
 
 def add_class(panel, name):

@@ -12,8 +12,9 @@ import product_files as files
 import pytest
 import qgis.utils
 import toy_scenes as toy
-from hands import PACKAGE, RIGHT, add_class, choose, click, press, settle, until
-from osgeo import gdal, ogr
+from hands import PACKAGE, RIGHT, add_class, choose, click, press
+from osgeo import gdal
+from panel_checks import MIDDLES, counts, load, on_disk, pause, pixels, settle, until
 from qgis.core import (
     QgsApplication,
     QgsCoordinateReferenceSystem,
@@ -21,9 +22,6 @@ from qgis.core import (
     QgsPointXY,
     QgsProcessingContext,
     QgsProject,
-    QgsRasterLayer,
-    QgsRasterRange,
-    QgsVectorLayer,
 )
 from qgis.gui import QgsGui
 from qgis.PyQt.QtCore import QPoint
@@ -31,13 +29,12 @@ from qgis.PyQt.QtWidgets import QApplication, QDialogButtonBox, QDockWidget, QLi
 from qgis.utils import iface
 
 PROJECT = QgsProject.instance()
-MIDDLES = dict(zip(toy.NAMES, [(24, 28), (24, 84), (72, 28), (72, 84)]))  # the row and column of each field
 
 
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory):
     iface.mainWindow().showMaximized()
-    hands.pause(1)
+    pause(1)
     return toy.write_pair(tmp_path_factory.mktemp("toy"))
 
 
@@ -56,13 +53,7 @@ def empty_project(pair, tmp_path, monkeypatch):
 def close_project():
     PROJECT.setDirty(False)
     iface.newProject(False)
-    hands.pause(0.3)
-
-
-def load(path, name):
-    if Path(path).suffix in (".tif", ".vrt"):
-        return PROJECT.addMapLayer(QgsRasterLayer(str(path), name))
-    return PROJECT.addMapLayer(QgsVectorLayer(str(path), name, "ogr" if Path(path).exists() else "memory"))
+    pause(0.3)
 
 
 def on_target(path):
@@ -99,22 +90,6 @@ def label_fields(panel, names=toy.NAMES):
         add_class(panel, name)
         click_pixel(panel, *MIDDLES[name])
         settle(panel)
-
-
-def on_disk(panel):
-    """The classes and outlines in the file, as another program would find them now."""
-    source = ogr.Open(panel.labels.layer.source().split("|")[0])
-    return sorted((f["class"], round(f.geometry().Area() / toy.AFFINE.a**2)) for f in source.GetLayer())
-
-
-def pixels(layer):
-    return gdal.Open(layer.source()).ReadAsArray()
-
-
-def counts(panel):
-    tree = panel.dock.classes
-    items = map(tree.topLevelItem, range(tree.topLevelItemCount()))
-    return {item.text(1): (int(item.text(2)), int(item.text(3))) for item in items}
 
 
 def make_map(panel, path):
@@ -214,18 +189,6 @@ def test_next_place_from_no_labels_in_another_crs(pair):
     assert toy.accuracy(pixels(panel.live.preview.layer)) > 0.95
 
 
-def test_a_source_brings_its_classes_and_a_first_map(pair):
-    panel = on_target(pair.target)
-    add_source(panel, pair)
-    assert counts(panel) == dict.fromkeys(toy.NAMES, (0, 9))
-    assert toy.accuracy(pixels(panel.live.preview.layer)) > 0.9
-    tree = panel.dock.classes
-    click(tree.viewport(), tree.visualItemRect(tree.topLevelItem(list(counts(panel)).index("town"))).center())
-    click_pixel(panel, *MIDDLES["town"])
-    settle(panel)
-    assert counts(panel)["town"] == (1, 9)
-
-
 def test_a_click_goes_to_a_mislabelled_polygon(pair, tmp_path):
     polygons = toy.many()
     polygons[12]["properties"]["class"] = "water"
@@ -242,21 +205,6 @@ def test_a_click_goes_to_a_mislabelled_polygon(pair, tmp_path):
     layer.commitChanges()
     settle(panel)
     assert "Source polygon" not in summary.toPlainText() and counts(panel)["forest"] == (0, 9)
-
-
-def test_last_years_map_as_the_source(pair, tmp_path):
-    panel = on_target(pair.target)
-    label_fields(panel, toy.NAMES[:3])
-    old_map = make_map(panel, tmp_path / "old.tif")
-    choose(panel.dock.labels, "New layer")
-    choose(panel.dock.source_labels, "old")
-    settle(panel)
-    assert set(counts(panel)) == set(toy.NAMES[:3])
-    label_fields(panel, ["crop", "water"])
-    preview = pixels(panel.live.preview.layer)
-    kept = toy.TRUTH == 0
-    assert np.mean(preview[kept] == pixels(old_map)[kept]) > 0.95 and np.mean(preview[toy.TRUTH == 3] == 4) > 0.9
-    assert np.array_equal(pixels(make_map(panel, tmp_path / "new.tif")), preview)
 
 
 def test_the_preview_follows_the_view_and_the_options(pair, tmp_path):
@@ -308,20 +256,6 @@ def test_a_saved_model_as_the_only_source(pair, tmp_path):
     assert np.array_equal(pixels(make_map(panel, tmp_path / "final.tif")), preview)
 
 
-def test_the_preview_follows_the_layers_nodata(pair, tmp_path):
-    bands = files.t3_bands(toy.c3(1))
-    for values in bands.values():
-        values[:10] = 0.125
-    panel = on_target(files.write_tiff(tmp_path / "bordered.tif", bands))
-    adopt(panel, pair.inputs["TARGET_POLYGONS"])
-    assert pixels(panel.live.preview.layer).max() < 255
-    for band in range(1, 10):
-        panel.live.target.dataProvider().setUserNoDataValue(band, [QgsRasterRange(0.125, 0.125)])
-    panel.live.target.triggerRepaint()
-    settle(panel)
-    assert (pixels(panel.live.preview.layer)[:10] == 255).all() and not pixels(panel.live.picture.layer)[3, :10].any()
-
-
 def test_the_project_keeps_the_panel(pair, tmp_path):
     panel = on_target(pair.target)
     add_source(panel, pair)
@@ -349,38 +283,6 @@ def test_the_project_keeps_the_panel(pair, tmp_path):
     assert np.array_equal(pixels(panel.live.preview.layer), preview) and len(PROJECT.mapLayers()) == 6
 
 
-def test_a_scratch_layer_of_numbers_is_moved_to_a_file(pair, tmp_path):
-    panel = on_target(pair.target)
-    layer = adopt(panel, "MultiPolygon?crs=EPSG:32631&field=note:string&field=class:integer")
-    label_fields(panel, toy.NAMES[:2])
-    assert Path(layer.source()).parent == tmp_path and [code for code, _ in on_disk(panel)] == [1, 2]
-    assert [entry.label for entry in panel.live.preview.layer.renderer().classes()] == ["water", "forest"]
-
-
-def test_a_shapefile_and_the_users_own_edits(pair, tmp_path):
-    gdal.VectorTranslate(str(tmp_path / "mine.shp"), pair.inputs["TARGET_POLYGONS"])
-    panel = on_target(pair.target)
-    layer = adopt(panel, tmp_path / "mine.shp")
-    before = on_disk(panel)
-    click(panel.dock.field)
-    for row, column in (22, 26), (70, 82):  # each removal renumbers the features
-        click_pixel(panel, row, column, RIGHT)
-    assert len(on_disk(panel)) == 2
-    press("ctrl+z", "ctrl+z")
-    assert on_disk(panel) == before
-
-    layer.startEditing()
-    layer.deleteFeature(next(layer.getFeatures("class = 'town'")).id())
-    click(panel.dock.field)
-    click_pixel(panel, 5, 5)
-    settle(panel)
-    assert len(panel.live.result.training.task.mapped) == 3 and layer.featureCount() == 4
-    assert on_disk(panel) == before  # it is for the user to save, or not
-    layer.rollBack()
-    settle(panel)
-    assert len(panel.live.result.training.task.mapped) == 4
-
-
 def test_renaming_a_class_into_another_merges_them(pair):
     panel = on_target(pair.target)
     label_fields(panel, toy.NAMES[:3])
@@ -398,19 +300,6 @@ def test_renaming_a_class_into_another_merges_them(pair):
     until(lambda: counts(panel) == {"water": (1, 0), "forest": (2, 0)})
 
 
-def test_bad_input_is_explained(pair, tmp_path):
-    gdal.Translate(str(tmp_path / "grey.tif"), pair.target, bandList=[2, 3, 4], format="PNG", outputType=gdal.GDT_Byte)
-    panel = on_target(tmp_path / "grey.tif")
-    assert panel.live.problem and panel.live.problem in panel.dock.results.summary.toPlainText()
-    close_project()
-    panel = on_target(pair.target)
-    add_class(panel, "water")
-    iface.mapCanvas().zoomByFactor(2)
-    click_pixel(panel, -10, 50)
-    settle(panel)
-    assert "no data there" in hands.message() and on_disk(panel) == []
-
-
 @pytest.fixture
 def busy(pair, tmp_path):
     """A panel on 40 million pixels that is painting, previewing and making the map, all at once."""
@@ -422,7 +311,7 @@ def busy(pair, tmp_path):
     choose(panel.dock.labels, "mine")
     until(lambda: panel.live.result)
     panel.map_maker.start(panel.state, str(tmp_path / "final.tif"))
-    hands.pause(0.3)
+    pause(0.3)
     panel.live.map_view()
     assert panel.live.activity and panel.map_maker.is_running
     yield panel
@@ -451,7 +340,7 @@ def test_unloading_the_plugin_during_a_run(busy):
     click(busy.dock.field)
     assert qgis.utils.unloadPlugin(PACKAGE)
     gc.collect()
-    hands.pause(0.5)
+    pause(0.5)
     assert sorted(layer.name() for layer in PROJECT.mapLayers().values()) == ["mine", "scene"]
     assert iface.mainWindow().findChild(QDockWidget, "PolsarTransferPanel") is None
     hands.click_map(*iface.mapCanvas().center())

@@ -1,0 +1,57 @@
+"""Wait for the panel, and see what it has done."""
+
+import time
+from pathlib import Path
+
+import toy_scenes as toy
+from osgeo import gdal, ogr
+from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.PyQt.QtCore import QEventLoop, QTimer
+
+MIDDLES = dict(zip(toy.NAMES, [(24, 28), (24, 84), (72, 28), (72, 84)]))  # the row and column of each field
+
+
+def pause(seconds):
+    loop = QEventLoop()
+    QTimer.singleShot(int(1000 * seconds), loop.quit)
+    loop.exec()
+
+
+def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        pause(0.01)
+
+
+def settle(panel):
+    """Wait until nothing is going on in the background."""
+    while True:
+        until(lambda: not (panel.live.activity or panel.live.clicks.is_busy or panel.map_maker.is_running))
+        pause(0.25)
+        if not (panel.live.activity or panel.live.clicks.is_busy):
+            return
+
+
+def load(path, name):
+    if Path(path).suffix in (".tif", ".vrt"):
+        return QgsProject.instance().addMapLayer(QgsRasterLayer(str(path), name))
+    return QgsProject.instance().addMapLayer(
+        QgsVectorLayer(str(path), name, "ogr" if Path(path).exists() else "memory")
+    )
+
+
+def on_disk(panel):
+    """The classes and outlines in the file, as another program would find them now."""
+    source = ogr.Open(panel.labels.layer.source().split("|")[0])
+    return sorted((f["class"], round(f.geometry().Area() / toy.AFFINE.a**2)) for f in source.GetLayer())
+
+
+def pixels(layer):
+    return gdal.Open(layer.source()).ReadAsArray()
+
+
+def counts(panel):
+    tree = panel.dock.classes
+    items = map(tree.topLevelItem, range(tree.topLevelItemCount()))
+    return {item.text(1): (int(item.text(2)), int(item.text(3))) for item in items}
