@@ -36,7 +36,7 @@ def azimuth_noise(rows, columns, width):
     return np.where(columns < width // 2, 1 + rows / 200, 1.4 - rows / 400)
 
 
-def write_safe(folder, powers, date="20200609", old_noise=False, transform=files.TRANSFORM):
+def write_safe(folder, powers, date="20200609", old_noise=False, transform=files.TRANSFORM, denoised=False):
     """`powers` are sigma nought by channel. Where one is 0, the image has no data."""
     safe = folder / f"S1A_IW_GRDH_1SDV_{date}T052623_{date}T052648_032929_03D069_ECC8.SAFE"
     for name in ("measurement", "annotation/calibration"):
@@ -66,12 +66,15 @@ def write_safe(folder, powers, date="20200609", old_noise=False, transform=files
         noise_text = _vectors("noiseRangeVector", "noiseRangeLut", range_noise, shape)
         noise_text += f"<noiseAzimuthVectorList>{blocks}</noiseAzimuthVectorList>"
     calibration = _vectors("calibrationVector", "sigmaNought", amplitude, shape, "<gamma>1</gamma>")
+    processing = f"<thermalNoiseCorrectionPerformed>{str(denoised).lower()}</thermalNoiseCorrectionPerformed>"
     for number, (channel, power) in enumerate(powers.items(), 1):
         stem = f"s1a-iw-grd-{channel.lower()}-{date}t052623-{date}t052648-032929-03d069-00{number}"
-        numbers = np.sqrt(power * amplitude(rows, columns) ** 2.0 + noise).round() * (power != 0)
+        numbers = np.sqrt(power * amplitude(rows, columns) ** 2.0 + noise * (not denoised)).round() * (power != 0)
         profile = {"dtype": "uint16", "transform": None, "gcps": gcps, "tiled": False}
         files.write_tiff(safe / f"measurement/{stem}.tiff", {channel: numbers}, named=False, **profile)
-        (safe / f"annotation/{stem}.xml").write_text(f"<product><geolocationGrid>{points}</geolocationGrid></product>")
+        (safe / f"annotation/{stem}.xml").write_text(
+            f"<product>{processing}<geolocationGrid>{points}</geolocationGrid></product>"
+        )
         (safe / f"annotation/calibration/calibration-{stem}.xml").write_text(
             f"<calibration>{calibration}</calibration>"
         )

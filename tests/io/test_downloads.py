@@ -45,6 +45,12 @@ def test_sentinel_1_is_calibrated_and_denoised_from_any_of_its_parts(tmp_path, o
         np.testing.assert_allclose(planes, EXPECTED * KEPT, rtol=4e-3)  # the stored amplitudes are rounded
 
 
+def test_a_denoised_product_is_not_denoised_again(tmp_path):
+    powers = {name: values / 100 for name, values in POWERS.items()}  # near the noise, as water is
+    planes, _ = read_all(sentinel.write_safe(tmp_path, powers, denoised=True))
+    assert planes.mean((1, 2)) == pytest.approx(EXPECTED.mean((1, 2)) / 100, rel=0.01)
+
+
 def test_water_below_the_noise_leaves_no_holes(tmp_path):
     planes, valid = read_all(sentinel.write_safe(tmp_path, {"HH": np.where(KEPT, POWERS["VV"], -5e-4)}))
     assert valid.all() and planes[0, ~KEPT].max() <= 1e-5

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import field_scenes as fields
 import numpy as np
 import product_files as files
 import pytest
@@ -61,6 +62,22 @@ def test_after_any_edits_the_preview_is_the_final_map(method, tmp_path):
     run_training(replace(inputs, target_polygons=last), settings, None, None, 1, QUIET, mapping)
     assert shown.window == Window(30, 16, 96, 78) and shown.is_whole_view
     assert np.array_equal(toy.read(shown.path), toy.read(tmp_path / "final.tif")[30:, 16:78])
+
+
+def test_the_preview_is_the_final_map_where_the_scenes_overlap(tmp_path):
+    """Crop and forest look the same in the target, so only the source's map tells them apart."""
+    layout = fields.layout(0, (8, 10))
+    grid = Grid(*fields.truth(layout).shape, files.TRANSFORM, "EPSG:4326")
+    source, target = (
+        array_scene(fields.powers(layout, seed, fields.LEVELS[kinds]), grid, units="power")
+        for seed, kinds in enumerate(([0, 1, 2, 3], [0, 1, 1, 3]))
+    )
+    inputs = Inputs(target, None, source, polygons(fields.polygons(layout, 6)))
+    session = Session(inputs, Settings(), MapOptions(), 2)
+    shown = session.preview(session.learn(None, QUIET), extent(31, 57, 300, 177), tmp_path / "preview.tif", QUIET)
+    run_training(inputs, Settings(), None, None, 1, QUIET, (MapFiles(tmp_path / "final.tif"), MapOptions()))
+    final = toy.read(tmp_path / "final.tif")
+    assert fields.accuracy(final, layout) > 0.9 and np.array_equal(toy.read(shown.path), final[30:, 56:178])
 
 
 def test_renaming_a_target_class_to_a_source_class_is_not_missed(tmp_path):

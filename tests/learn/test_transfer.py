@@ -89,6 +89,14 @@ def test_a_shifted_source_helps():
     assert mean_accuracy(shift=0.5) > mean_accuracy(shift=0.5, source=no_source) + 0.02
 
 
+def test_unlabelled_samples_mend_labels_that_lie_off_centre():
+    """Two long, parallel classes, labelled at opposite ends. Only self-training can find the gap between them."""
+    rng, y = np.random.default_rng(0), np.arange(1000) % 2
+    x = rng.normal(0, (1.2, 0.4), (1000, 2)) + np.outer(y, (0, 3))
+    labels = np.array([(-1.3, 0.2), (1.3, 2.8)])
+    assert np.mean(TransferLSSVM().fit(labels, [0, 1], unlabelled=x).predict(x) == y) > 0.98
+
+
 def test_renaming_the_source_changes_little_and_is_found():
     accuracy, fitted = trial(0, source=lambda x, y, groups: (x, (y + 1) % 5, groups))
     assert accuracy == pytest.approx(trial(0)[0], abs=0.03)

@@ -43,6 +43,14 @@ def test_each_land_cover_is_normalised_by_its_own_slope():
         assert abs(np.polyfit(ANGLES[inside], decibels[inside], 1)[0]) < 0.05
 
 
+def test_a_curved_trend_is_taken_out():
+    bend = 0.012 * (ANGLES - 33) ** 2  # 2 dB at both sides of the swath
+    flat = fields.decibels(LAYOUT)
+    scene = array_scene({name: values + bend for name, values in with_trend([-0.3] * 4).items()} | {"angle": ANGLES})
+    decibels = 10 * np.log10(scene.reduced(Mode(("VV", "VH"), False, angle=33)).read(scene.grid.window)[0][0])
+    assert np.abs((decibels - flat["VV"]).mean(0)).max() < 0.6
+
+
 def test_a_model_from_near_range_maps_a_scene_in_far_range(tmp_path):
     near, far = (
         files.write_tiff(tmp_path / f"{start}.tif", with_trend([-0.4] * 4, angles=angles) | {"IA": np.radians(angles)})

@@ -79,6 +79,18 @@ def test_a_replanted_scene_does_no_harm(scene, mapped, caplog, count):
     assert fields.accuracy(codes, now) > 0.95 and "says little about the target there" in caplog.text
 
 
+def test_the_source_speaks_of_the_right_place_where_the_target_cannot_tell(scene, mapped):
+    """Crop and forest have come to look the same. The scene is not square, and the source covers its east."""
+    layout, west = fields.layout(0, (8, 14)), 3
+    east = toy.AFFINE * Affine.translation(west * fields.FIELD, 0)
+    polygons = [
+        {**p, "geometry": moved(p["geometry"], east.c - toy.AFFINE.c)} for p in fields.polygons(layout[:, west:], 6)
+    ]
+    source = scene("old", layout[:, west:], transform=east)
+    codes, _ = mapped(scene("target", layout, fields.LEVELS[[0, 1, 1, 3]]), None, source, polygons)
+    assert fields.accuracy(codes[:, west * fields.FIELD :], layout[:, west:]) > 0.9
+
+
 def test_a_source_in_another_crs_and_pixel_size_covers_half(scene, mapped, tmp_path):
     with rasterio.open(scene("old", LAYOUT[:, :6])) as old:
         crs, size = old.crs, (old.width * 3 // 4, old.height * 3 // 4)
@@ -128,7 +140,7 @@ def test_with_no_target_polygons_the_trust_follows_the_fit(scene, mapped, caplog
     right = fields.polygons(LAYOUT, 12)
     shuffled = toy.features([p["geometry"] for p in right], (fields.layout(2, (48,)) + 1).tolist())
     assert trust(right) > 0.9 and "contradicts" not in caplog.text
-    assert trust(shuffled) < 0.7 and "contradicts most of its own training labels" in caplog.text
+    assert trust(shuffled) < 0.5 and "contradicts most of its own training labels" in caplog.text
 
 
 def test_a_map_of_one_class_is_not_a_plain_success(scene, mapped, caplog):

@@ -112,7 +112,7 @@ def _trust(prepared: PreparedSource, matching: Matching | None, label_noise: flo
         return prepared.label_trust * (float(chance(matching.log_odds + _TARGET_ODDS)) if matching else 1)
     placed = prepared.placement.trust if prepared.placement else 0.5
     if matching is None:
-        return placed * (1 - label_noise) * (prepared.placement.safety if prepared.placement else 1)
+        return placed * (1 - label_noise) ** 2 * (prepared.placement.safety if prepared.placement else 1)
     prior = _PLACEMENT_WEIGHT * np.log(placed / (1 - placed)) - _NOISE_WEIGHT * label_noise
     return (
         float(chance(matching.log_odds + prior))
