@@ -166,7 +166,7 @@ def training_inputs() -> list[Any]:
             "TARGET_POLYGONS",
             "TARGET_FIELD",
             (tr("Target polygons"), tr("Target class field")),
-            tr("One small polygon of each class is enough to start. With two or more, the accuracy is measured."),
+            tr("One small polygon of each class is enough to start. With two or more, some are held out as a test."),
         ),
         scene(
             "SOURCE_RASTER",

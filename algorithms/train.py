@@ -40,10 +40,10 @@ class Train(PolsarAlgorithm):
 def training_figures() -> list[Any]:
     return [
         QgsProcessingOutputNumber("SOURCE_TRUST", tr("Trust in the source, from 0 to 1")),
-        QgsProcessingOutputNumber("ACCURACY", tr("Estimated balanced accuracy of the whole map")),
-        QgsProcessingOutputNumber("ACCURACY_LOW", tr("Lower end of its 90% interval")),
-        QgsProcessingOutputNumber("ACCURACY_HIGH", tr("Upper end of its 90% interval")),
-        QgsProcessingOutputNumber("HELD_OUT_ACCURACY", tr("Balanced accuracy on held-out target polygons")),
+        QgsProcessingOutputNumber("ACCURACY", tr("Agreement with held-out target polygons, if there are enough")),
+        QgsProcessingOutputNumber("ACCURACY_LOW", tr("Lower end of its 95% interval")),
+        QgsProcessingOutputNumber("ACCURACY_HIGH", tr("Upper end of its 95% interval")),
+        QgsProcessingOutputNumber("HELD_OUT_ACCURACY", tr("The same as ACCURACY")),
         *(
             (QgsProcessingOutputString if figure.is_text else QgsProcessingOutputNumber)(figure.name, tr(figure.title))
             for method in METHODS.values()
@@ -54,8 +54,7 @@ def training_figures() -> list[Any]:
 
 def training_results(training: TrainingResult) -> dict[str, Any]:
     results: dict[str, Any] = {"SOURCE_TRUST": float(training.model.trust), **training.findings.figures}
-    accuracy = training.accuracy
-    results |= {"ACCURACY": accuracy.expected, "ACCURACY_LOW": accuracy.low, "ACCURACY_HIGH": accuracy.high}
-    if training.held_out:
-        results["HELD_OUT_ACCURACY"] = training.held_out.balanced_accuracy
+    if held_out := training.held_out:
+        results["ACCURACY"] = results["HELD_OUT_ACCURACY"] = held_out.balanced_accuracy
+        results["ACCURACY_LOW"], results["ACCURACY_HIGH"] = held_out.interval
     return results

@@ -20,12 +20,12 @@ from polsar_transfer.core.io.labels.polygons import Polygons
 from polsar_transfer.core.io.rasters.grid import Grid
 from polsar_transfer.core.io.rasters.window import Window
 from polsar_transfer.core.mapping.classify import Mapper, MapTile
+from polsar_transfer.core.mapping.corrections import Corrections
 from polsar_transfer.core.model.methods import Settings
 from polsar_transfer.core.model.model import Model
 from polsar_transfer.core.prepare.demo import T3_BANDS
 from polsar_transfer.core.scene.opening import open_scene
 from polsar_transfer.core.scene.scene import Scene, array_scene
-from polsar_transfer.core.training.overlap import GroundPrior
 from polsar_transfer.core.training.task import Inputs
 from polsar_transfer.core.training.train import TrainingResult, train
 from tools.run import CACHE
@@ -63,7 +63,7 @@ class SuiteTask:
 
 def suite_folder(shared: Path, seed: int, polygons: int | None = 1) -> Path:
     """The constructed tasks with so many target polygons per class, or with None the real pairs."""
-    folder = CACHE / f"suite-{seed}-{polygons or 'real'}"
+    folder = CACHE / f"tasks-{seed}-{polygons or 'real'}"
     if not (folder / "tasks.json").exists():
         script, *options = ("tasks.py", "--polygons", str(polygons)) if polygons else ("real.py",)
         subprocess.run([sys.executable, shared / "suite" / script, folder, "--seed", str(seed), *options], check=True)
@@ -106,12 +106,16 @@ def fit(inputs: Inputs, **settings: object) -> Model:
 
 
 def on_reference(
-    model: Model, scene: Scene, reference: np.ndarray, smoothing: int | None = None, prior: GroundPrior | None = None
+    model: Model,
+    scene: Scene,
+    reference: np.ndarray,
+    smoothing: int | None = None,
+    corrections: Corrections | None = None,
 ) -> MapTile:
     """The codes and confidence of the pixels that have a reference."""
     rows, columns = np.nonzero(reference)
     window = Window(rows.min(), columns.min(), rows.max() + 1, columns.max() + 1)
-    tile = Mapper(model, scene, smoothing, with_confidence=True, prior=prior).tile(window)
+    tile = Mapper(model, scene, smoothing, with_confidence=True, corrections=corrections).tile(window)
     place = rows - window.top, columns - window.left
     return MapTile(tile.codes[place], tile.confidence[place], None)
 
@@ -120,13 +124,20 @@ def balanced(codes: np.ndarray, truth: np.ndarray) -> float:
     return 100 * float(np.mean([np.mean(codes[truth == code] == code) for code in np.unique(truth)]))
 
 
+def mean_f1(codes: np.ndarray, truth: np.ndarray) -> float:
+    """Unlike the balanced accuracy, it sees a rare class that is mapped several times too large."""
+    classes = np.unique(truth)[:, None]
+    is_mapped, is_true = codes == classes, truth == classes
+    return 100 * float(np.mean(2 * (is_mapped & is_true).sum(1) / (is_mapped.sum(1) + is_true.sum(1))))
+
+
 def mapped(training: TrainingResult, reference: np.ndarray) -> MapTile:
     """The target's map, as `transferclassify` makes it, at the pixels that have a reference."""
-    return on_reference(training.model, training.task.target.scene, reference, prior=training.prior)
+    return on_reference(training.model, training.task.target.scene, reference, corrections=training.corrections)
 
 
 def accuracy(inputs: Inputs, reference: np.ndarray, **settings: object) -> float:
-    return balanced(mapped(trained(inputs, **settings), reference).codes, reference[reference > 0])
+    return mean_f1(mapped(trained(inputs, **settings), reference).codes, reference[reference > 0])
 
 
 def print_header(*cells: str) -> None:

@@ -1,4 +1,4 @@
-"""Balanced accuracy with no target polygon, on crops that do not overlap the source, as they are and miscalibrated."""
+"""Mean F1 with no target polygon, on crops that do not overlap the source, as they are and miscalibrated."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from polsar_transfer.core.mapping.classify import fitted_scene
 from polsar_transfer.core.polsar.bases import PAULI, plane_map
 from polsar_transfer.core.training.task import Inputs
 
-from .common import QUIET, arguments, balanced, fit, on_reference, print_header, print_row, real_scene, scene_of, traced
+from .common import QUIET, arguments, fit, mean_f1, on_reference, print_header, print_row, real_scene, scene_of, traced
 
 CROPS = {
     "Flevoland, north to south": ("flevoland", np.s_[:420], np.s_[420:]),
@@ -35,7 +35,7 @@ def main() -> None:
             target = scene_of(np.tensordot(change, planes[(slice(None), *np.index_exp[there])], 1))
             adapted = fit(Inputs(target, None, source, polygons))
             cells += [
-                balanced(on_reference(m, target, reference).codes, reference[reference > 0]) for m in (plain, adapted)
+                mean_f1(on_reference(m, target, reference).codes, reference[reference > 0]) for m in (plain, adapted)
             ]
             cells.append(f"{fitted_scene(plain, target, None, QUIET)[1]:.2f}")
         print_row(name, *cells)

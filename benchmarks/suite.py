@@ -1,4 +1,4 @@
-"""Accuracy on a suite of tasks, what the source adds, and whether the confidence and the stated interval are true."""
+"""The mean F1 on a suite of tasks, what the source adds, and whether the confidence and the trust are true."""
 
 from __future__ import annotations
 
@@ -6,20 +6,18 @@ import json
 import subprocess
 import sys
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from polsar_transfer.core.polsar.modes import QUAD, Mode
-
+from . import priors
 from .common import (
     SuiteTask,
     accuracy,
     arguments,
-    balanced,
     mapped,
+    mean_f1,
     print_header,
     print_row,
     suite_folder,
@@ -27,27 +25,22 @@ from .common import (
     trained,
 )
 
-HELD_OUT_FLOOD = "Spain"
-SENTINEL_1 = Mode(("VV", "VH"), coherent=False)
-
 
 class Result(NamedTuple):
     """All in percent."""
 
-    accuracy: float
+    f1: float
     gain: float  # over training without the source, if there are target polygons
     overconfidence: float
-    covered: float  # whether the stated interval holds the accuracy
-    width: float
+    trust: float
 
 
-def score(task: SuiteTask, method: str, alone_too: bool) -> Result:
+def score(task: SuiteTask, method: str) -> Result:
     reference, training = task.labels("reference"), trained(task.inputs(), method=method)
     truth, (codes, confidence, _) = reference[reference > 0], mapped(training, reference)
-    right, low, high = balanced(codes, truth), 100 * training.accuracy.low, 100 * training.accuracy.high
-    sure = 100 * np.mean([np.nanmean(confidence[truth == code]) for code in np.unique(truth)])
-    alone = accuracy(task.inputs(False), reference, method=method) if alone_too and task.has_target_polygons else np.nan
-    return Result(right, right - alone, sure - right, 100 * (low <= right <= high), high - low)
+    f1, has_rival = mean_f1(codes, truth), method == "lssvm" and task.has_target_polygons
+    alone = accuracy(task.inputs(False), reference, method=method) if has_rival else np.nan
+    return Result(f1, f1 - alone, 100 * (np.nanmean(confidence) - np.mean(codes == truth)), 100 * training.model.trust)
 
 
 def best_peers(shared: Path, seeds: list[int], polygons: int | None) -> dict[str, float]:
@@ -62,45 +55,41 @@ def best_peers(shared: Path, seeds: list[int], polygons: int | None) -> dict[str
     return {family: np.mean(values) for family, values in best.items()}
 
 
-def as_sentinel_1(task: SuiteTask) -> SuiteTask:
-    return replace(task, source=task.source.reduced(SENTINEL_1), target=task.target.reduced(SENTINEL_1))
-
-
 def print_table(title: str, results: list[tuple[SuiteTask, Result]], peers: dict[str, float]) -> None:
     families = defaultdict(list)
     for task, result in results:
         families[task.family].append(result)
-    rows = {name: [peers.get(name, np.nan), *np.mean(runs, axis=0)] for name, runs in families.items()}
+    rows = {name: [peers.get(name, np.nan), *np.mean(runs, 0), np.min(runs, 0)[1]] for name, runs in families.items()}
     rows["mean"] = np.ma.masked_invalid(list(rows.values())).mean(0).filled(np.nan)
-    header = "Best peer", "Accuracy", "Gain from the source", "Confidence less accuracy", "Interval holds", "Its width"
-    print_header(title, *header)
+    print_header(title, "Best peer", "F1", "Gain from the source", "Overconfidence", "Trust", "Worst task's gain")
     for name, row in rows.items():
-        forms = ".1f", ".1f", "+.1f", "+.1f", ".0f", ".0f"
+        forms = ".1f", ".1f", "+.1f", "+.0f", ".0f", "+.0f"
         print_row(name, *("" if np.isnan(value) else format(value, form) for value, form in zip(row, forms)))
+    gains = np.array([result.gain for _, result in results])
+    print(f"{np.sum(gains < -10)} of {np.isfinite(gains).sum()} tasks lose more than 10 to their source.")
+    unchecked = np.array([result for task, result in results if not task.has_target_polygons]).reshape(-1, 4)
+    misled = np.sum((unchecked[:, 3] > 90) & (unchecked[:, 0] < 65))
+    print(f"{misled} of {len(unchecked)} tasks with no target polygon have a trust above 90 and an F1 below 65.")
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--real", action="store_true", help="the real pairs, in place of the constructed tasks")
-    parser.add_argument(
-        "--dual-pol", action="store_true", help="only the quad-pol tasks, cut to the powers of VV and VH"
-    )
+    parser.add_argument("--left-out", action="store_true", help="set the constants for each kind of data without it")
     parser.add_argument("--polygons", type=int, default=1, help="target polygons per class of a constructed task")
     parser.add_argument("--methods", nargs="+", default=["lssvm"])
     parser.add_argument("--peers", action="store_true", help="also score the peers, at 10 minutes a seed")
     options = parser.parse_args()
     polygons = None if options.real else options.polygons
     tasks = suite_tasks(options.folder, options.seeds, polygons)
-    if options.dual_pol:
-        tasks = [as_sentinel_1(task) for task in tasks if task.target.mode.channels == QUAD]
     peers = best_peers(options.folder, options.seeds, polygons) if options.peers else {}
+    settings = priors.chosen_without_each_kind(options.folder) if options.left_out else {}
     for method in options.methods:
-        results = [(task, score(task, method, alone_too=method == "lssvm")) for task in tasks]
+        results = []
+        for task in tasks:
+            with priors.changed(settings.get(priors.kind_of(task.family), {})):
+                results.append((task, score(task, method)))
         print_table(method, results, peers)
-        if held_out := [
-            (task, result) for task, result in results if HELD_OUT_FLOOD in task.source.name + task.target.name
-        ]:
-            print_table(f"{method}, to or from {HELD_OUT_FLOOD}", held_out, {})
 
 
 if __name__ == "__main__":

@@ -82,7 +82,9 @@ def run_training(
         if mapping:
             staged_changes, *staged_maps = staged_rasters
             scene, middle = training.task.target.scene, 0.6 if staged_changes else end
-            write_map(model, scene, area, options, staged_maps, threads, feedback.part(share, middle), training.prior)
+            write_map(
+                model, scene, area, options, staged_maps, threads, feedback.part(share, middle), training.corrections
+            )
             write_style(staged_maps[0], maps.classes, model.classes)
             if maps.changes:
                 progress = feedback.part(middle, end)

@@ -13,6 +13,7 @@ from qgis.PyQt.QtWidgets import QTabWidget, QTextBrowser
 from ..algorithms.parameters import tr
 from ..core.labelling.session import LiveResult
 from ..core.report.charts import OTHERS, TARGET, signature_charts, signature_key
+from ..core.training.explain import NOT_MEASURED
 
 _LISTED = 12
 _CHART = 122, 110  # two fit side by side
@@ -63,11 +64,10 @@ class Results(QTabWidget):
 
 def _summary(result: LiveResult) -> str:
     """The verdict first, then what to mend, and then the rest of what training found."""
-    accuracy, explanation = result.training.accuracy, result.training.explanation
-    figures = (f"{value:.0%}" for value in (accuracy.expected, accuracy.low, accuracy.high))
+    explanation = result.training.explanation
     links = [f'<a style="color:{TARGET}" href="{s.role}:{s.feature_id}">{escape(str(s))}</a>' for s in result.suspects]
     parts = [
-        tr("<b>Accuracy: about {}</b> (90% interval: {} to {})").format(*figures),
+        escape(NOT_MEASURED),
         escape(explanation.trust),
         *(f'<b style="color:{OTHERS}">{tr("Warning:")}</b> {escape(text)}' for text in result.warnings),
         _listed(tr("Check these labels"), links),

@@ -65,7 +65,7 @@ def _without_target_labels(data: SampledTask) -> SampledTask:
 def _one_source(data: SampledTask) -> SampledTask:
     """With the saved models' examples as part of the source, and with no use of any ground that the scenes share."""
     source = data.source
-    for saved in (more.samples for more in data.more_sources if more.same_ground is None):
+    for saved in (more.samples for more in data.more_sources):
         source = Samples.joined([source, replace(saved, groups=saved.groups + source.groups.max(initial=0) + 1)])
     return replace(data.without_source(), source=source)
 

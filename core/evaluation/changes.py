@@ -46,11 +46,14 @@ class EarlierGround:
             return None
         numbers = task_numbers(task, overlap.source_map.labels.keys)
         is_same = numbers[:, None] == task.mapped
-        kept = training.prior.kept if training.prior else np.zeros(is_same.shape)
-        for row in np.flatnonzero(~is_same.any(1) & kept.any(1)):  # it left the legend as another name of a class
-            is_same[row, kept[row].argmax()] = True
+        for own, other in training.twins.items():  # two names for one appearance are no change
+            is_same[is_same[:, own], other] = True
+        places = overlap.ground.places
+        now = training.model.predictor.scores(places.x.T).argmax(0)
+        stayed = np.bincount(places.y, is_same[places.y, now], len(numbers))
+        unchanged = (stayed + 1) / (np.bincount(places.y, minlength=len(numbers)) + 2)
         names = [task.names[number] for number in numbers]
-        return cls(names, overlap.window, overlap.source_map.chances_at, is_same, kept.sum(1))
+        return cls(names, overlap.window, overlap.source_map.chances_at, is_same, unchanged)
 
 
 @dataclass(frozen=True)

@@ -63,9 +63,10 @@ def class_profiles(training: TrainingResult) -> ClassProfiles:
         if n in target or n in source
     ]
     best_known = {**source, **adapted, **target}
-    clouds = {number: _cloud(best_known[number]) for number in task.mapped if number in best_known}
+    gaussians = {number: _gaussian(best_known[number]) for number in task.mapped if number in best_known}
     pairs = [
-        LookAlikes(task.names[a], task.names[b], _overlap(clouds[a], clouds[b])) for a, b in combinations(clouds, 2)
+        LookAlikes(task.names[a], task.names[b], _overlap(gaussians[a], gaussians[b]))
+        for a, b in combinations(gaussians, 2)
     ]
     alike = sorted((pair for pair in pairs if pair.overlap >= _LOOK_ALIKE), key=lambda pair: -pair.overlap)
     return ClassProfiles(_channel_names(features), signatures, alike)
@@ -106,14 +107,14 @@ def _decibels(x: np.ndarray, features: Features) -> np.ndarray:
     return decibels
 
 
-def _cloud(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+def _gaussian(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the covariance. Few polygons understate how a class varies, so theirs is widened."""
     unseen = _UNSEEN_SPREAD**2 / len(np.unique(samples.groups))
     return samples.x.mean(0), scatter(samples.x) + unseen * np.eye(samples.x.shape[1])
 
 
 def _overlap(first: tuple[np.ndarray, np.ndarray], second: tuple[np.ndarray, np.ndarray]) -> float:
-    """The volume that two Gaussian clouds share, if both have their mean covariance."""
+    """The volume that two Gaussians share, if both have their mean covariance."""
     difference = first[0] - second[0]
     distance = np.sqrt(difference @ np.linalg.solve((first[1] + second[1]) / 2, difference))
     return erfc(distance / 8**0.5)

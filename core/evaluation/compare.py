@@ -55,6 +55,7 @@ class _Data:
 def compare(
     inputs: Inputs, settings: Settings, reference: LabelLayer | None, threads: int | None, feedback: Feedback
 ) -> Comparison:
+    settings = settings.resolved()
     task = build_task(inputs, settings.classes, threads, feedback.part(0, 0.05))
     pixels = ReferencePixels.draw(task, reference, settings.seed, feedback.part(0.05, 0.1)) if reference else None
     sampling = _sample_methods(task, settings, pixels, threads, feedback.part(0.1, 0.4))

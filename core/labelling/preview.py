@@ -34,7 +34,7 @@ def write_preview(
         return None
     # The pixels at the edge of the screen are partly visible, although their centres are not.
     area = replace(visible, window=_middle(visible.window).grown(1).clipped(scene.grid.window))
-    write_map(training.model, scene, area, options, [path, None, None], threads, feedback, training.prior)
+    write_map(training.model, scene, area, options, [path, None, None], threads, feedback, training.corrections)
     return Preview(path, area.window, prod(visible.window.shape) <= MOST_PIXELS)
 
 

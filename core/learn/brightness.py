@@ -16,7 +16,7 @@ from .samples import Samples
 
 _SCALE = 0.4  # a difference in log power that clearly tells two land covers apart: 1.7 dB
 _ALIKE = 0.7  # classes whose log powers differ by less, 3 dB, are left to the classifier
-_MARGIN = 0.15  # of log power, beyond the darkest and brightest labelled ground
+_MARGIN = 0.15  # of log power, beyond the darkest and brightest class
 
 
 def channel_rows(mode: Mode) -> np.ndarray:
@@ -26,26 +26,25 @@ def channel_rows(mode: Mode) -> np.ndarray:
 
 @dataclass(frozen=True)
 class BrightnessOrder(Predictor):
-    """Log odds that are zero within the labelled range of brightness, and beyond it grow as between Gaussians."""
+    """Log odds that are zero between the darkest and the brightest class, and beyond them grow as between Gaussians."""
 
     weights: np.ndarray  # (1, p): they give the brightness of a sample
     limits: np.ndarray  # (2,)
     slopes: np.ndarray  # (classes, 2): below and above the limits
 
     @classmethod
-    def fit(cls, samples: Samples, channels: np.ndarray, yields: np.ndarray | None = None) -> BrightnessOrder:
+    def fit(cls, samples: Samples, channels: np.ndarray, yields: np.ndarray) -> BrightnessOrder:
         """`channels` are from `channel_rows`. A class that `yields` gets no ground beyond the range of the others,
         unless it lies far beyond it itself.
         """
-        brightness, levels = samples.x @ channels.mean(0), samples.means() @ channels.T
-        ranges = np.array([np.quantile(brightness[samples.y == number], [0.05, 0.95]) for number in samples.classes])
-        level, counts = levels.mean(1), np.ones(len(levels), bool) if yields is None else ~yields
-        counts |= (level < ranges[counts].min() - _ALIKE) | (level > ranges[counts].max() + _ALIKE)
+        levels = samples.means() @ channels.T
+        level, counts = levels.mean(1), ~yields
+        counts |= (level < level[counts].min() - _ALIKE) | (level > level[counts].max() + _ALIKE)
         darkest, brightest = levels[counts][level[counts].argmin()], levels[counts][level[counts].argmax()]
         # One channel can rule a class out: a meadow may be as dark as rough water in HH, but never in HV.
         gaps = np.maximum(np.column_stack([(levels - darkest).max(1), (brightest - levels).max(1)]) - _ALIKE, 0)
         gaps[~counts] = np.maximum(gaps.max(0), _ALIKE)
-        limits = np.array([ranges[counts].min() - _MARGIN, ranges[counts].max() + _MARGIN])
+        limits = np.array([level[counts].min() - _MARGIN, level[counts].max() + _MARGIN])
         return cls(channels.mean(0, keepdims=True), limits, gaps * (1, -1) / _SCALE**2)
 
     def score_blocks(self, blocks: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 _PRIOR_GROUPS = 20  # held-out groups
-_UNCHECKED = 0.1  # how often a map that no target label has checked is wrong where it is surest
 
 
 def probabilities(scores: np.ndarray, inverse_temperature: float) -> np.ndarray:
@@ -39,8 +38,3 @@ def fitted_inverse_temperature(
     """Move `initial` toward the best value for held-out samples, the more so for many groups."""
     share = groups / (groups + _PRIOR_GROUPS)
     return initial ** (1 - share) * best_inverse_temperature(initial, scores, truth, weights) ** share
-
-
-def confidence_ceiling(observations: float) -> float:
-    """The highest confidence of a model with so many target observations for each class."""
-    return float(1 - _UNCHECKED / (1 + 3 * observations))

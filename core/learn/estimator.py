@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..errors import InputError
 from ..feedback import DEFAULT_FEEDBACK, Feedback
 from .findings import Findings
-from .kernels import evenly_by_weight
 from .predictor import Predictor
 from .samples import Samples
 
 Self = TypeVar("Self", bound="Estimator")
-_REHEARSED = 1000  # samples
 
 
 @dataclass(frozen=True)
@@ -26,9 +24,13 @@ class Source:
 
     name: str
     samples: Samples
-    # Set only if these are target samples that the first source labels because it covers the same ground. It is the
-    # chance that the ground is the same, as far as can be told without the target's labels.
-    same_ground: float | None = None
+
+
+class SameGround(NamedTuple):
+    """Target samples that the first source labels, because it covers the same ground."""
+
+    under_polygons: Samples
+    places: Samples  # at random, with the classes of the source's own map
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class FitInput:
     unlabelled: np.ndarray  # (u, p) from the target; u may be 0
     class_count: int
     more_sources: Sequence[Source] = ()
-    cache: dict[Any, Any] = field(default_factory=dict)  # shared by fits that differ only in the target's labels
+    same_ground: SameGround | None = None
 
 
 class Estimator(ABC):
@@ -67,14 +69,14 @@ class Estimator(ABC):
         classes: str | None = None,
         weights: np.ndarray | None = None,
         more_sources: Sequence[Source] = (),
-        cache: dict[Any, Any] | None = None,
+        same_ground: SameGround | None = None,
         feedback: Feedback = DEFAULT_FEEDBACK,
     ) -> Self:
         """Learn from samples x (n, p) with labels y (n,).
 
         `source` (n,) is true for the source's rows. `groups` (n,) marks samples that are not independent, such as
         the pixels of one polygon. `unlabelled` (u, p) are further target samples. `classes` is as in `chosen_classes`.
-        `weights` are as in `Samples`, and `more_sources` and `cache` are as in `FitInput`.
+        `weights` are as in `Samples`, and `more_sources` and `same_ground` as in `FitInput`.
         """
         x, y = _checked(x, "x"), np.asarray(y)
         source = np.zeros(len(x), bool) if source is None else np.asarray(source, bool)
@@ -95,10 +97,10 @@ class Estimator(ABC):
         more_sources = [
             replace(more, samples=replace(more.samples, y=numbers(more.samples.y))) for more in more_sources
         ]
+        ground = same_ground and SameGround(*(replace(part, y=numbers(part.y)) for part in same_ground))
         self._size, self._labels = x.shape[1], labels
         self.trust_, self.diagnostics_ = float(source.any()), {}
-        cache = {} if cache is None else cache
-        data = FitInput(samples[source], samples[~source], unlabelled, len(self.classes_), more_sources, cache)
+        data = FitInput(samples[source], samples[~source], unlabelled, len(self.classes_), more_sources, ground)
         self.samples_ = samples[~source | ((samples.y < data.class_count) & ~np.isin(samples.y, data.target.y))]
         self.predictor_ = self._fit(data, feedback)
         return self
@@ -106,14 +108,6 @@ class Estimator(ABC):
     @abstractmethod
     def _fit(self, data: FitInput, feedback: Feedback) -> Predictor:
         """The predictor of the classes below `data.class_count`. It may also set the other results."""
-
-    def support(self) -> np.ndarray:
-        """The observations that each class rests on."""
-        return self.samples_.effective_sizes()
-
-    def rehearsal(self) -> Samples:
-        """The method's best guess at further labelled samples of the target, with equally many of each class."""
-        return self.samples_[evenly_by_weight(self.samples_.balanced_weights(self.samples_.weights), _REHEARSED)]
 
     def describe(self, names: Sequence[str] | None = None) -> Findings:
         """What `fit` found. `names[label]` is the name of each label of y; by default the label itself."""

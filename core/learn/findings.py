@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+LOW_TRUST = 0.3
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -43,3 +45,4 @@ class Findings:
     figures: Mapping[str, float | str] = field(default_factory=dict)  # by the name of their `Figure`
     source_labels: SourceLabels | None = None
     expected_scores: ExpectedScores | None = None
+    warnings: Sequence[str] = ()

@@ -10,7 +10,7 @@ from .predictor import Linear
 from .samples import Samples
 from .student_t import StudentClasses, scatter
 
-UNLIKE = 0.6  # below this typicality, ground counts as unlike every class
+UNLIKE = 0.7  # below this typicality, ground counts as unlike every class
 _MOST_AXES = 24  # a long stack is reduced to these, so that the cost of a pixel grows only in proportion to its dates
 _SCENE_SHARE = 0.02  # of the scene's covariance, which is added to each class's for the fields that no polygon shows
 _BEYOND_LABELLED = 20  # times the median distance of the labelled samples
@@ -28,7 +28,7 @@ class Novelty:
     distributions: StudentClasses
     half_distance: float
     projection: Linear | None = None  # from features to the coordinates of the distributions
-    power: float = 1
+    power: float = 2
 
     @classmethod
     def fit(cls, samples: Samples, scene: np.ndarray, resolution: float) -> Novelty:
@@ -42,7 +42,7 @@ class Novelty:
             axes = np.linalg.eigh(scatter(scene) + scatter(samples.means()))[1][:, -_MOST_AXES:].T
         labelled, scene = replace(samples, x=(samples.x - centre) @ axes.T), (scene - centre) @ axes.T
         floor = _SCENE_SHARE * scatter(scene) + (resolution / 2) ** 2 * np.eye(len(axes))
-        distributions = StudentClasses.fit(labelled, labelled.weights, floor)
+        distributions = StudentClasses.fit(labelled, floor)
         of_labelled, of_scene = (distributions.distances(x).min(0) / len(axes) for x in (labelled.x, scene))
         half_distance = max(_BEYOND_LABELLED * np.median(of_labelled), _BEYOND_SCENE * np.quantile(of_scene, 0.25))
         return cls(

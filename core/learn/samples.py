@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .kernels import evenly_by_weight
+from .kernels import evenly_by_weight, group_sums
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,7 @@ class Samples:
 
     def means(self) -> np.ndarray:
         """One row for each of `classes`."""
-        shares = (self.y == self.classes[:, None]) * self.weights
-        return shares @ self.x / shares.sum(1, keepdims=True)
+        return group_sums(self.weights[:, None] * self.x, self.y)[self.classes] / self.effective_sizes()[:, None]
 
     def thinned(self, per_class: int) -> Samples:
         """At most so many samples of each class, taken evenly by their weights. Each class keeps its total weight."""

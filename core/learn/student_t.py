@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -30,8 +29,9 @@ def softmax(logs: np.ndarray, axis: int = 0) -> np.ndarray:
     return scipy_module("special").softmax(logs, axis)
 
 
-def chance(log_odds: Any) -> Any:
-    return scipy_module("special").expit(log_odds)
+def log_sum_exp(logs: np.ndarray) -> np.ndarray:
+    """Over the first axis."""
+    return scipy_module("special").logsumexp(logs, 0)
 
 
 def shrunk(covariance: np.ndarray, amount: float) -> np.ndarray:
@@ -49,8 +49,14 @@ def scatter(x: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     return np.atleast_2d(np.cov(x.T, aweights=weights, bias=True))
 
 
-def class_scatters(samples: Samples) -> np.ndarray:
-    return np.array([scatter(samples.x[rows], samples.weights[rows]) for rows in samples.y == samples.classes[:, None]])
+def class_moments(samples: Samples, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The effective size (k,), mean (k, d) and covariance (k, d, d) of each class. They are zero if it is absent."""
+    size = samples.x.shape[1]
+    means, scatters = np.zeros((count, size)), np.zeros((count, size, size))
+    for number in samples.classes:
+        own = samples[samples.y == number]
+        means[number], scatters[number] = np.average(own.x, 0, own.weights), scatter(own.x, own.weights)
+    return np.bincount(samples.y, samples.weights, count), means, scatters
 
 
 @dataclass(frozen=True)
@@ -62,16 +68,18 @@ class StudentClasses(Predictor):
     tail: float = TAIL
 
     @classmethod
-    def fit(cls, samples: Samples, weights: np.ndarray, floor: np.ndarray, kept: float = 1) -> StudentClasses:
-        """Each covariance is `kept` times the class's own, plus `floor`."""
-        members = [samples.y == number for number in samples.classes]
-        means = np.array([np.average(samples.x[rows], 0, weights[rows]) for rows in members])
-        scatters = np.array([scatter(samples.x[rows], weights[rows]) for rows in members])
-        return cls(means, whitener(kept * scatters + floor))
+    def fit(cls, samples: Samples, floor: np.ndarray) -> StudentClasses:
+        """Each covariance is the class's own plus `floor`."""
+        _, means, scatters = class_moments(samples, samples.y.max() + 1)
+        return cls(means, whitener(scatters + floor))
 
     def distances(self, x: np.ndarray) -> np.ndarray:
         """Squared Mahalanobis distances (classes, n) of rows x (n, p)."""
         return np.array([np.square(white @ (x - mean).T).sum(0) for mean, white in zip(self.means, self.whiteners)])
+
+    def probabilities(self, x: np.ndarray, odds: np.ndarray | float = 1) -> np.ndarray:
+        """As (classes, n), for rows x (n, p) and the prior odds of the classes."""
+        return softmax(self.log_densities(self.distances(x)) + np.log(odds).reshape(-1, 1))
 
     def distance_blocks(self, blocks: np.ndarray) -> np.ndarray:
         """The same as (b, classes, n) for features (b, p, n), from the products x_i x_j that all classes share."""

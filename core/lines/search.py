@@ -28,17 +28,21 @@ class Lines(NamedTuple):
     pieces: np.ndarray  # to which the pixels belong
     values: np.ndarray  # (p, pieces): the features
     centres: np.ndarray  # (2, pieces): the row and column in the scene of the middle of each one's square
+    is_terrace: np.ndarray  # (pieces,): whether it lies between a darker and a brighter side
 
     @classmethod
     def none(cls, size: int) -> Lines:
         nothing = np.zeros(0, int)
-        return cls(nothing, nothing, nothing, np.zeros((size, 0), np.float32), np.zeros((2, 0), int))
+        return cls(nothing, nothing, nothing, np.zeros((size, 0), np.float32), np.zeros((2, 0), int), nothing > 0)
+
+    def chosen(self, pixels: np.ndarray) -> Lines:
+        return self._replace(rows=self.rows[pixels], columns=self.columns[pixels], pieces=self.pieces[pixels])
 
     def inside(self, window: Window) -> Lines:
         """The pixels in a window, with rows and columns counted from its corner."""
         rows, columns = self.rows - window.top, self.columns - window.left
         kept = (rows >= 0) & (rows < window.shape[0]) & (columns >= 0) & (columns < window.shape[1])
-        return Lines(rows[kept], columns[kept], self.pieces[kept], self.values, self.centres)
+        return self._replace(rows=rows, columns=columns).chosen(kept)
 
 
 def needed_for(window: Window) -> Window:
@@ -89,7 +93,7 @@ def find_lines(detail: Detail, mode: Mode, pixels: Pixels) -> Lines:
     place = np.divmod(places[kept], pixels.window.shape[1]) + corner
     numbers, centres = (np.cumsum(is_line) - 1)[pieces.of_pixel[kept]], np.zeros((2, values.shape[1]), int)
     centres[:, numbers] = place // BLOCK * BLOCK + BLOCK // 2
-    return Lines(place[0], place[1], numbers, values, centres)
+    return Lines(place[0], place[1], numbers, values, centres, pieces.kinds[is_line] == ridges.TERRACE)
 
 
 class _Pieces:

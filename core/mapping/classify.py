@@ -19,8 +19,9 @@ from ..parallel import map_in_order, thread_count
 from ..scene.pairing import check_against_model, describe_reduction
 from ..scene.scene import Scene
 from ..scene.survey import survey
+from .corrections import Corrections
 from .options import Area, MapOptions
-from .pixels import PixelProbabilities, Prior
+from .pixels import PixelProbabilities
 
 LARGE_DRIFT = 0.4
 _TILE_VALUES = 12_000_000  # features and probabilities in one tile, which sets the memory
@@ -45,7 +46,7 @@ class Mapper:
     min_confidence: float = 0
     with_confidence: bool = False
     with_scores: bool = False
-    prior: Prior | None = None
+    corrections: Corrections | None = None
 
     def blank(self, shape: tuple[int, int]) -> MapTile:
         codes = code_table(self.model.classes)
@@ -57,12 +58,20 @@ class Mapper:
 
     def tile(self, window: Window, feedback: Feedback = DEFAULT_FEEDBACK) -> MapTile:
         model = self.model
-        pixels = PixelProbabilities(model, self.scene, window, self.smoothing, self.prior, feedback)
+        pixels = PixelProbabilities(model, self.scene, window, self.smoothing, self.corrections, feedback)
         if self.with_confidence or self.with_scores or self.min_confidence:
             numbers, confidence, scores = pixels.with_confidence(self.with_scores)
             kept = confidence >= self.min_confidence
         else:
             numbers, confidence, scores, kept = pixels.winners(), None, None, pixels.valid
+        if self.corrections:
+            painted = self.corrections.drawn.paint(window)
+            is_drawn = (painted >= 0) & pixels.valid
+            numbers[is_drawn], kept = painted[is_drawn], kept | is_drawn
+            if confidence is not None:
+                confidence[is_drawn] = 1
+            if scores is not None:
+                scores[:, is_drawn] = np.eye(len(scores))[:, painted[is_drawn]]
         table = code_table(model.classes)
         codes = table.take(numbers)
         if not kept.all():
@@ -93,8 +102,7 @@ class Mapper:
         per_pixel = (features.size + count) / (features.cell * features.step) ** 2 + count * self.with_scores * 0.7
         if features.step > 1:  # such features also keep the pixels
             per_pixel += features.size / 2
-        largest = _LARGEST_TILE * (0.6 if self.prior else 1)  # a prior maps the source too
-        pixels = min(_TILE_VALUES / per_pixel, prod(window.shape) / thread_count(threads), largest)
+        pixels = min(_TILE_VALUES / per_pixel, prod(window.shape) / thread_count(threads), _LARGEST_TILE)
         blocks = max(round(pixels / BLOCK**2), 1)
         return isqrt(blocks) * BLOCK, blocks // isqrt(blocks) * BLOCK
 
@@ -128,11 +136,13 @@ def write_map(
     paths: Sequence[Any],
     threads: int | None,
     feedback: Feedback,
-    prior: Prior | None = None,
+    corrections: Corrections | None = None,
 ) -> None:
     """`paths` are for the classes, the confidence and the scores. The last two may be None."""
     output, confidence, scores = paths
-    mapper = Mapper(model, scene, options.smoothing, options.min_confidence, bool(confidence), bool(scores), prior)
+    mapper = Mapper(
+        model, scene, options.smoothing, options.min_confidence, bool(confidence), bool(scores), corrections
+    )
     grid, classes = scene.grid.cropped(area.window), model.classes
     with ExitStack() as files:
         writers: list[Any] = [files.enter_context(class_raster_writer(output, grid, classes))]
@@ -147,9 +157,9 @@ def write_map(
 
 
 def map_in_memory(
-    model: Model, scene: Scene, options: MapOptions, threads: int | None, feedback: Feedback, prior: Prior | None = None
+    model: Model, scene: Scene, options: MapOptions, threads: int | None, feedback: Feedback
 ) -> np.ndarray:
-    mapper, area = Mapper(model, scene, options.smoothing, options.min_confidence, prior=prior), options.area(scene)
+    mapper, area = Mapper(model, scene, options.smoothing, options.min_confidence), options.area(scene)
     codes = mapper.blank(area.window.shape).codes
     for window, tile in mapper.tiles(area, threads, feedback):
         codes[window.top : window.bottom, window.left : window.right] = tile.codes

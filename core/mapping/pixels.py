@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from functools import partial, reduce
-from math import lcm
-from typing import Callable, Optional
+from math import lcm, prod
 
 import numpy as np
 
@@ -15,13 +14,12 @@ from ..io.rasters.window import Window
 from ..lines import search
 from ..lines.detail import Detail, Pixels
 from ..model.model import Model
+from ..polsar.signatures import powers_of
 from ..scene.scene import Scene
 from . import edges
+from .corrections import Corrections
 from .nodes import PERIOD, scored_sparsely
 
-# For the rows (R,) and columns (C,) in the scene of a grid of pixels: positive factors (classes, R, C) on the
-# probabilities there, or None if it knows nothing of them.
-Prior = Callable[[np.ndarray, np.ndarray], Optional[np.ndarray]]
 _STEPS = 1024  # probabilities are rounded down to these, which makes their files much smaller and quicker to write
 
 
@@ -38,7 +36,13 @@ class PixelProbabilities:
     """They do not depend on how the scene is cut into windows."""
 
     def __init__(
-        self, model: Model, scene: Scene, window: Window, smoothing: int | None, prior: Prior | None, feedback: Feedback
+        self,
+        model: Model,
+        scene: Scene,
+        window: Window,
+        smoothing: int | None,
+        corrections: Corrections | None,
+        feedback: Feedback,
     ) -> None:
         features = model.features
         self._model, self._window, self._feedback = model, window, feedback
@@ -51,7 +55,11 @@ class PixelProbabilities:
         self._line_chances = np.zeros((len(model.classes), 0), np.float32)
 
         wanted = search.needed_for(self._nodes.scaled(self._spacing)) if with_detail else window
-        pixels = self._score_nodes(scene, wanted, smoothing, prior)
+        pixels = self._score_nodes(scene, wanted, smoothing)
+        if corrections and isinstance(features, EdgeAwareSignatures):
+            ends = self._nodes[::2], self._nodes[1::2]
+            rows, columns = (np.arange(*axis) * self._spacing + features.cell // 2 for axis in ends)
+            self._chances = corrections.applied(self._chances, self._values, features.noise, rows, columns)
         evidence = None
         if with_detail and isinstance(features, EdgeAwareSignatures) and features.detail:
             evidence = self._settle_edges_and_lines(features, features.detail, pixels)
@@ -87,12 +95,10 @@ class PixelProbabilities:
             rounded(self._with_lines(self._between.of(plane), of_pieces), out)
         return numbers, confidence, scores
 
-    def _score_nodes(self, scene: Scene, wanted: Window, smoothing: int | None, prior: Prior | None) -> Pixels:
+    def _score_nodes(self, scene: Scene, wanted: Window, smoothing: int | None) -> Pixels:
         model, features = self._model, self._model.features
         reach = sum(model.strides(smoothing, features.step))
         outer = self._nodes.grown(reach).snapped(PERIOD if features.step > 1 else 1)
-        rows, columns = (np.arange(*ends) * self._spacing + features.cell // 2 for ends in (outer[::2], outer[1::2]))
-        factors = prior(rows, columns) if prior else None  # first, so that two scenes are not in memory at once
         values, valid, pixels = features.read_nodes(scene, outer, wanted)
         if isinstance(features, EdgeAwareSignatures) and features.detail:
             tolerances = features.detail.copy_tolerance * features.size * features.noise**2
@@ -100,8 +106,6 @@ class PixelProbabilities:
             chances = scored_sparsely(score, values, valid, tolerances)
         else:
             chances = model.probabilities(values, outer, self._feedback)
-        if factors is not None:
-            chances = _weighed(chances, factors)
         chances = model.smoothed(chances, values, valid, smoothing, features.step)
         self._chances = np.ascontiguousarray(chances[(..., *self._nodes.within(outer.grown(-reach)))])
         self._values, self._valid_nodes = (array[(..., *self._nodes.within(outer))] for array in (values, valid))
@@ -109,16 +113,28 @@ class PixelProbabilities:
 
     def _settle_edges_and_lines(self, features: EdgeAwareSignatures, detail: Detail, pixels: Pixels) -> Evidence:
         found = search.find_lines(detail, features.mode, pixels)
-        self._lines = found.inside(self._window)
         self._line_chances = self._model.probabilities(found.values, None, self._feedback)
+        covered = self._nodes.scaled(self._spacing)
+        near = self._real_lines(found.inside(covered), features, detail)
+        rows, columns = self._window.within(covered)
+        self._lines = near.inside(Window(rows.start, columns.start, rows.stop, columns.stop))
         values, chances = (
             np.hstack([of_nodes.reshape(len(of_nodes), -1), of_pieces])
             for of_nodes, of_pieces in ((self._values, found.values), (self._chances, self._line_chances))
         )
-        near = found.inside(self._nodes.scaled(self._spacing))
         chosen = edges.stand_ins(features, detail, values, best_of(chances)[0], self._valid_nodes, near)
         self._values, self._chances = values.take(chosen, axis=1), chances.take(chosen, axis=1)
         return edges.pixel_evidence(features, detail, self._values, pixels, self._corner)
+
+    def _real_lines(self, lines: search.Lines, features: EdgeAwareSignatures, detail: Detail) -> search.Lines:
+        """Without streaks of speckle: those of no clear class, and those on ground as dark, such as a river."""
+        under = self._values[:, lines.rows // self._spacing, lines.columns // self._spacing]
+        ratios = powers_of(lines.values[:, lines.pieces] - under, features.mode)
+        contrast = np.abs(reduce(np.add, ratios.reshape(features.mode.members * features.mode.size, -1))) / prod(
+            ratios.shape[:2]
+        )
+        is_clear = self._line_chances.max(0)[lines.pieces] >= detail.line_confidence
+        return lines.chosen(is_clear & ((contrast >= detail.node_contrast) | lines.is_terrace[lines.pieces]))
 
     def _weigh(self, factors: np.ndarray) -> None:
         """Multiply the probabilities of the nodes by factors, and those of the lines by the nearest."""

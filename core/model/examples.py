@@ -19,12 +19,11 @@ _ASSUMED_OBSERVATIONS = 10
 _LEAST_VARIANCE = 0.03**2
 
 
-def kept_examples(signatures: Samples, observations: np.ndarray) -> Samples:
-    """Some of the training samples, with weights that add up to the `observations` behind each class."""
-    few = signatures.thinned(_count(len(observations), signatures.x.shape[1]))
-    weights = few.weights * (observations / few.effective_sizes())[few.y]
-    groups = np.unique(few.groups * len(observations) + few.y, return_inverse=True)[1]
-    return replace(few, x=few.x.round(_DECIMALS), groups=groups, weights=weights)
+def kept_examples(signatures: Samples) -> Samples:
+    """Some of the training samples. Each class keeps its effective size."""
+    count = len(signatures.classes)
+    few = signatures.thinned(_count(count, signatures.x.shape[1]))
+    return replace(few, x=few.x.round(_DECIMALS), groups=np.unique(few.groups * count + few.y, return_inverse=True)[1])
 
 
 def examples_from_distributions(distributions: StudentClasses) -> Samples:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Callable
 
 import numpy as np
@@ -44,16 +44,20 @@ class Settings:
         if self.window is not None and self.window not in range(1, MAX_WINDOW + 1, 2):
             raise InputError(f"WINDOW is {self.window}: use an odd number of pixels from 1 to {MAX_WINDOW}.")
 
+    def resolved(self) -> Settings:
+        """The methods that adapt map all classes by default. For the others, a source of other names only helps."""
+        return replace(self, classes=self.classes or ("all" if METHODS[self.method].adapts else None))
+
 
 @dataclass(frozen=True)
 class Method:
     title: str
     window: int
     unlabelled: int
-    log_odds: float  # how sure it may be of a typical training pixel, until polygons can be held out
     features: Callable[[Mode, int, bool], Features]  # of the mode, the window, and whether all is single-look
     estimator: Callable[[Features, Settings], Estimator]
     adapts: bool = False  # whether it can weigh several sources, and use the ground that a source covers
+    log_odds: float = 0  # if not: how sure it is of a typical training pixel, until polygons can be held out
     figures: tuple[Figure, ...] = ()  # the Processing outputs that its findings fill
 
 
@@ -79,7 +83,6 @@ METHODS = {
         title="LS-SVM transfer",
         window=5,
         unlabelled=2000,
-        log_odds=6,
         features=_edge_aware,
         estimator=_adapted(TransferLSSVM),
         adapts=True,
@@ -97,7 +100,6 @@ METHODS = {
         title="Fredholm multiple kernel learning",
         window=5,
         unlabelled=2000,
-        log_odds=6,
         features=_edge_aware,
         estimator=_adapted(AdaptedTFMKL),
         adapts=True,

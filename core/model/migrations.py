@@ -38,12 +38,18 @@ _RENAMED_BY_FORMAT_3 = {
     "evidence": "weights",
 }
 
+_IMPLIED_BY_FORMAT_2: dict[str, dict[str, Any]] = {"detail": {"line_confidence": 0, "node_contrast": 0}}
+
 
 def _from_format_2(stored: Any) -> Any:
     if not (isinstance(stored, dict) and "type" in stored):
         return stored
     part = {_RENAMED_BY_FORMAT_3.get(name, name): _from_format_2(item) for name, item in stored.items()}
-    return part | {"type": _RENAMED_BY_FORMAT_3.get(part["type"], part["type"])}
+    return (
+        _IMPLIED_BY_FORMAT_2.get(part["type"], {})
+        | part
+        | {"type": _RENAMED_BY_FORMAT_3.get(part["type"], part["type"])}
+    )
 
 
 _STEPS = {1: _from_format_1, 2: _from_format_2}  # each leads from that format to the next

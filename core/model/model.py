@@ -37,7 +37,7 @@ class Model:
     findings: dict[str, Any]  # the estimator's diagnostics
     extras: ExtraEvidence | None = None
     examples: Samples | None = None  # signatures of each class, for use as a source; format 1 has none
-    ceiling: float = 1  # the highest confidence, which is less for a model that few target labels have checked
+    ceiling: float = 1  # the highest confidence; only models of format 2 have a lower one
 
     def strides(self, smoothing: int | None, step: int = 1) -> Sequence[int]:
         """The passes of a smoothing of this size in pixels, over every `step`-th cell. Their sum is its reach."""

@@ -43,6 +43,9 @@ class Levels(NamedTuple):
 
 def halved_log_odds(flat: Levels, other: Levels) -> float:
     """How much likelier the two scenes are if the dB of `flat` have been halved than if both are sound."""
+    gap, doubled_gap = (abs(factor * flat.channels.mean() - other.channels.mean()) for factor in (1, 2))
+    if gap < min(_LEVEL_DB[0], doubled_gap):  # the mistake cannot spare the level, but a flood can double the contrast
+        return -np.inf
     return _log_likelihood(flat, other, 2) - _log_likelihood(flat, other, 1)
 
 

@@ -72,6 +72,11 @@ def textures_of(values: np.ndarray, mode: Mode) -> np.ndarray:
     return _by_member(values, mode)[:, -1]
 
 
+def is_log_power(mode: Mode) -> np.ndarray:
+    """For each of the signatures with texture."""
+    return np.tile(np.arange(mode.planes_per_member + 1) < mode.size, mode.members)
+
+
 def calibration_errors(mode: Mode) -> np.ndarray:
     """How a member's signatures with texture typically differ between scenes, as affine generators (k, p, p + 1)."""
     powers, texture = range(mode.size), mode.planes_per_member

@@ -11,7 +11,7 @@ from ..evaluation.class_profiles import class_profiles
 from ..evaluation.mislabelled import suspects
 from ..feedback import Feedback
 from ..model.methods import METHODS
-from ..training.explain import NOT_VALIDATED
+from ..training.explain import NOT_MEASURED, NOT_VALIDATED
 from ..training.train import TrainingResult, fitter
 from ..training.validation import cross_validate
 from .charts import OTHERS, OWN, histograms, signature_charts, signature_key
@@ -34,7 +34,7 @@ def training_report(training: TrainingResult, feedback: Feedback, more: Iterable
         scenes.append(f"Saved models: {', '.join(saved.name for saved in task.source_models)}.")
     return page(
         "PolSAR Transfer: training report",
-        verdict(f"{explanation.accuracy} {_source_verdict(training, feedback)}"),
+        verdict(f"{NOT_MEASURED} {_source_verdict(training, feedback)}"),
         *map(warning, explanation.warnings),
         *map_pictures(training, feedback),
         *more,

@@ -57,7 +57,7 @@ def _shown_window(training: TrainingResult) -> Window:
 
 
 def _codes(training: TrainingResult, window: Window, feedback: Feedback) -> np.ndarray:
-    mapper = Mapper(training.model, training.task.target.scene, prior=training.prior)
+    mapper = Mapper(training.model, training.task.target.scene, corrections=training.corrections)
     codes = mapper.blank(window.shape).codes
     for place, tile in mapper.tiles(Area(window, None), 1, feedback):
         codes[place.top : place.bottom, place.left : place.right] = tile.codes

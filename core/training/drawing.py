@@ -17,6 +17,7 @@ _WINDOW = 5  # pixels a side, in which purity is measured
 _SQUARE_INTERIOR = 9  # the pure interior of a 5 x 5 square, which is one observation
 _FIELD = 64**2  # pixels; each further area of this size is another observation
 _LEAST_PURITY = 1 / 8  # beside the class's mean; a 3 x 3 square and a road of two pixels just pass
+_CLEAR = 0.5  # the clearance of a polygon with another class along a sixth of its surroundings
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ def draw_for_training(labels: Labels, classes: np.ndarray, quota: int, rng: np.r
     areas = np.bincount(labels.runs.owners, labels.runs.lengths)
     is_point = labels.is_point
     sizes = np.where(is_point, _WINDOW**2, areas)
-    pixels, polygons = draw_pixels(labels, classes, quota, rng, np.minimum(sizes / _WINDOW**2, 1) ** 2 * sizes**0.5)
+    claims = np.minimum(sizes / _WINDOW**2, 1) ** 2 * sizes**0.5
+    pixels, polygons = draw_pixels(labels, classes, quota, rng, claims, at_least_one=not labels.is_raster)
     numbers = labels.classes[polygons]
     window = np.argwhere(np.ones((_WINDOW, _WINDOW)))[:, None] - _WINDOW // 2
     near, wide = (classes_at(labels, pixels + step * window) for step in (1, 3))
@@ -44,12 +46,15 @@ def draw_for_training(labels: Labels, classes: np.ndarray, quota: int, rng: np.r
     draws = np.bincount(polygons)[polygons]
     ground = sizes[polygons] / draws  # the pixels that each drawn one stands for
     interiors = np.bincount(polygons, ground * purity)[polygons]
-    effective_size = effective_size_of(interiors) * np.bincount(polygons, clearance)[polygons] / draws
+    clear = np.bincount(polygons, clearance)[polygons] / draws
+    # A polygon that was drawn clear of the other classes is meant, however thin, and counts at least as a point does.
+    is_meant = (clear > _CLEAR) & (not labels.is_raster)
+    effective_size = np.maximum(effective_size_of(interiors), is_meant) * clear
     # A class of nothing but narrow polygons has nothing better, so its best one counts in full.
-    effective_size /= np.minimum(_class_maxima(effective_size, numbers), 1)
+    effective_size /= np.minimum(_maxima(effective_size, numbers), 1)
     usual = np.bincount(numbers, ground * purity)[numbers] / np.bincount(numbers, ground)[numbers]
     drawn = DrawnPixels(pixels, polygons, effective_size * ground * purity / interiors, ground * purity)
-    return drawn[purity >= _LEAST_PURITY * usual]
+    return drawn[purity >= _LEAST_PURITY * np.where(is_meant, np.minimum(_maxima(purity, polygons), usual), usual)]
 
 
 def effective_size_of(interior: np.ndarray) -> np.ndarray:
@@ -58,11 +63,17 @@ def effective_size_of(interior: np.ndarray) -> np.ndarray:
 
 
 def draw_pixels(
-    labels: Labels, classes: np.ndarray, quota: int, rng: np.random.Generator, claims: np.ndarray | None = None
+    labels: Labels,
+    classes: np.ndarray,
+    quota: int,
+    rng: np.random.Generator,
+    claims: np.ndarray | None = None,
+    at_least_one: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows and columns (n, 2) of up to `quota` pixels of each class, and their polygons.
 
-    A class's polygons share its quota in proportion to their `claims`, or else to their areas.
+    A class's polygons share its quota in proportion to their `claims`, or else to their areas. With `at_least_one`,
+    each gets a pixel unless they are very many.
     """
     runs = labels.runs[np.argsort(labels.runs.owners, kind="stable")]
     areas = np.bincount(runs.owners, runs.lengths).astype(np.int64)
@@ -70,7 +81,8 @@ def draw_pixels(
     shares = np.zeros_like(areas)
     for number in classes:
         members = labels.classes == number
-        shares[members] = _shares(areas[members], claims[members], quota, rng)
+        first = int(at_least_one and members.sum() <= quota / 2)
+        shares[members] = first + _shares(areas[members] - first, claims[members], quota - first * members.sum(), rng)
     # Each polygon's pixels are cut into as many stretches as it has draws, with one draw in each.
     polygons, turns = ranges(np.zeros_like(shares), shares)
     lows, highs = (areas[polygons] * turn // shares[polygons] for turn in (turns, turns + 1))
@@ -98,8 +110,8 @@ def classes_at(labels: Labels, pixels: np.ndarray) -> np.ndarray:
     return np.where((holders >= 0) & (places < runs.stops[holders]), labels.classes[runs.owners[holders]], -1)
 
 
-def _class_maxima(values: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """For each value, the highest in its class."""
+def _maxima(values: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """For each value, the highest of those with its number."""
     highest = np.zeros(numbers.max(initial=0) + 1)
     np.maximum.at(highest, numbers, values)
     return highest[numbers]

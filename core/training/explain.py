@@ -8,20 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..feedback import Feedback
-from ..learn.adaptation.lending import LOW_TRUST
 from ..learn.estimator import Estimator
-from ..learn.findings import Findings
+from ..learn.findings import LOW_TRUST, Findings
+from ..model.methods import METHODS
+from ..model.model import Model
 from ..wording import counted
-from .estimate import AccuracyEstimate
-from .overlap import GroundPrior
 from .sampled_task import SampledTask
 from .task import Task
 from .validation import NEIGHBOURHOOD, HeldOut
 
 TOO_FEW = (
-    "There are too few target polygons to measure the accuracy. Draw at least two of each class, "
+    "There are too few target polygons to hold any out. Draw at least two of each class, "
     f"{NEIGHBOURHOOD} pixels or more apart, so that one can test what the other teaches."
 )
+NOT_MEASURED = "The map's accuracy has not been measured."
 NOT_VALIDATED = "There are no target polygons, so nothing was validated: check the map before you rely on it."
 _MUCH_UNKNOWN = 0.2
 _COLLAPSED = 0.95  # the share of the scene in one class
@@ -29,7 +29,6 @@ _COLLAPSED = 0.95  # the share of the scene in one class
 
 @dataclass(frozen=True)
 class Explanation:
-    accuracy: str  # the estimate and its interval
     validation: str  # what held-out polygons showed, or why there were none
     trust: str  # empty without a source
     sentences: Sequence[str]
@@ -40,7 +39,6 @@ class Explanation:
         for sentence in filter(None, (self.trust, *self.sentences, *self.details)):
             feedback.info(sentence)
         (feedback.warn if self.validation == NOT_VALIDATED else feedback.info)(self.validation)
-        feedback.info(self.accuracy)
         for warning in self.warnings:
             feedback.warn(warning)
 
@@ -60,25 +58,22 @@ def explain_classes(task: Task, data: SampledTask, feedback: Feedback) -> None:
 def explain(
     task: Task,
     data: SampledTask,
+    model: Model,
     estimator: Estimator,
     found: Findings,
     held_out: HeldOut | None,
-    accuracy: AccuracyEstimate,
     winners: np.ndarray,
     unknown: float,
-    prior: GroundPrior | None,
 ) -> Explanation:
     """`winners` are the model's classes at random pixels, and `unknown` is the share unlike every class."""
     unlike = f"About {unknown:.0%} of the scene is unlike every class, and has a low confidence."
     advice = [f"{unlike} Draw polygons there: a class may be missing."] if unknown > _MUCH_UNKNOWN else []
     return Explanation(
-        f"The whole map's balanced accuracy is probably about {accuracy.expected:.0%} "
-        f"(90% interval: {accuracy.low:.0%} to {accuracy.high:.0%}).",
         validation(task, held_out) if len(data.target) else NOT_VALIDATED,
         f"Trust in the source: {estimator.trust_:.0%} ({found.trust_meaning})." if data.has_source else "",
-        [*_ground(data, prior), *found.sentences, *([] if advice else [unlike])],
+        [*_set_aside(data, model), *found.sentences, *([] if advice else [unlike])],
         found.details,
-        [*_warnings(task, data, estimator, winners), *advice],
+        [*found.warnings, *_warnings(task, data, model, estimator, winners), *advice],
     )
 
 
@@ -90,25 +85,22 @@ def validation(task: Task, held_out: HeldOut | None) -> str:
     if held_out is None:
         return TOO_FEW
     polygons, untested = len(np.unique(held_out.polygons)), np.setdiff1d(task.mapped, held_out.truth)
+    low, high = held_out.interval
     text = (
-        f"Balanced accuracy on {polygons} held-out target polygons, before smoothing: {held_out.balanced_accuracy:.1%}."
+        f"Agreement with held-out labels: {held_out.balanced_accuracy:.1%} on {polygons} target polygons "
+        f"(95% interval: {low:.0%} to {high:.0%}). It is not the accuracy of the whole map."
     )
     return text + (
         f" It leaves out the classes with too few polygons: {listed(task, untested)}." if len(untested) else ""
     )
 
 
-def _ground(data: SampledTask, prior: GroundPrior | None) -> Iterator[str]:
-    if data.overlap is None:
-        return
-    unchanged = prior.kept.sum(1).mean() if prior else 0
-    if unchanged < 0.1:
-        yield "The scenes overlap, but the source's map says little about the target there, so places are not compared."
-    else:
-        yield f"The scenes overlap, and the source's map is used there. About {unchanged:.0%} of it still holds."
+def _set_aside(data: SampledTask, model: Model) -> Iterator[str]:
+    if METHODS[model.method].adapts and (outvoted := data.outvoted[1]):
+        yield f"Set aside as probably mislabelled: {counted(len(outvoted), 'source polygon')}."
 
 
-def _warnings(task: Task, data: SampledTask, estimator: Estimator, winners: np.ndarray) -> Iterator[str]:
+def _warnings(task: Task, data: SampledTask, model: Model, estimator: Estimator, winners: np.ndarray) -> Iterator[str]:
     shares = np.bincount(winners) / len(winners)
     if shares.max() > _COLLAPSED:
         name = task.names[task.mapped[shares.argmax()]]
@@ -119,7 +111,7 @@ def _warnings(task: Task, data: SampledTask, estimator: Estimator, winners: np.n
     samples = estimator.samples_
     right = estimator.decision_function(samples.x).argmax(1) == samples.y
     recalls = np.bincount(samples.y, samples.weights * right) / np.bincount(samples.y, samples.weights)
-    if (recalls < 0.5).any():
+    if (recalls < 0.5).any() and not model.extras:  # which may tell apart what the radar cannot
         yield (
             f"The map contradicts most of its own training labels of {listed(task, task.mapped[recalls < 0.5])}: "
             "check those polygons, or merge classes that look alike."

@@ -12,10 +12,8 @@ from ..feedback import Feedback
 from ..io.rasters.grid import Grid
 from ..io.rasters.reprojection import carry_pixels
 from ..io.rasters.window import Window
-from ..learn.adaptation.ground import SameGround, learn_ground
-from ..learn.estimator import Source
+from ..learn.estimator import SameGround
 from ..learn.samples import Samples
-from ..polsar.signatures import RESOLUTION
 from ..scene.survey import spread_tiles
 from .sampling import SampledSide, read_at, read_near, task_numbers
 from .source_map import SourceMap, carried, fit_source_map
@@ -23,39 +21,18 @@ from .task import Task
 
 _PATCH, _PATCHES, _PLACES = 64, 96, 1500
 _LEAST_PLACES = 50
-_REACH = 3  # the squared distance per dimension from every source class at which the source's map counts a quarter
+_FEW_PLACES = 10  # a class that the source maps at only so many gives them half their weight
 
 
 @dataclass(frozen=True)
 class Overlap:
     window: Window  # of the target; the source has no data outside it
     source_map: SourceMap
-    ground: SameGround
+    ground: SameGround  # its classes are those of the source's labels
 
-    def as_source(self, task: Task) -> Source:
-        samples = self.ground.samples
+    def numbered(self, task: Task) -> SameGround:
         numbers = task_numbers(task, self.source_map.labels.keys)
-        return Source("the same ground", replace(samples, y=numbers[samples.y]), self.ground.chance)
-
-
-@dataclass(frozen=True)
-class GroundPrior:
-    """The chance of each class of the map at a place, before the target's own pixels there are seen."""
-
-    overlap: Overlap
-    kept: np.ndarray  # (source classes, classes of the map): the chance that the one is unchanged, and is the other
-
-    def __call__(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray | None:
-        box = Window(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1)
-        if box.clipped(self.overlap.window).is_empty:
-            return None
-        pixels = np.stack(np.meshgrid(rows, columns, indexing="ij"), 2).reshape(-1, 2)
-        return self.at(pixels).reshape(-1, len(rows), len(columns))
-
-    def at(self, pixels: np.ndarray) -> np.ndarray:
-        """As (classes, n), for target pixels (n, 2)."""
-        unchanged = np.einsum("sc,sn->cn", self.kept.astype(np.float32), self.overlap.source_map.chances_at(pixels))
-        return unchanged + (1 - unchanged.sum(0)) / len(unchanged)
+        return SameGround(*(replace(part, y=numbers[part.y]) for part in self.ground))
 
 
 def find_overlap(
@@ -82,16 +59,13 @@ def find_overlap(
     if usable.sum() < _LEAST_PLACES:
         return None
 
-    estimator, inverse_temperature = fit_source_map(source.samples, before[was_valid], seed, feedback.part(0.8, 1))
-    source_map = SourceMap(there, labels, source.features, estimator.predictor_, inverse_temperature, here.grid)
-    chances, strangeness = source_map.chances_of(before, in_source), estimator.adaptation_.strangeness(before)
-    confidence = chances.max(0) * (1 + strangeness / _REACH) ** -2
-    mapped = Samples(now[: len(places)], chances.argmax(0), np.full(len(places), len(labels.classes)), confidence)
+    source_map = fit_source_map(there, labels, source, before[was_valid], here.grid, seed, feedback.part(0.8, 1))
+    chances = source_map.chances_of(before[usable], in_source[usable])
+    classes, confidence = chances.argmax(0), chances.max(0)
+    weights = confidence / (np.bincount(classes, confidence)[classes] + _FEW_PLACES)  # each class counts as one polygon
+    mapped = Samples(now[: len(places)][usable], classes, np.full(len(classes), len(labels.classes)), weights)
     polygons = replace(source.samples[covered], x=now[len(places) :])[is_valid[len(places) :]]
-    rows = np.r_[np.flatnonzero(is_valid[len(places) :]) + len(places), np.flatnonzero(usable)]
-    return Overlap(
-        window, source_map, learn_ground(polygons, mapped[usable], pixels[rows], RESOLUTION, len(labels.keys))
-    )
+    return Overlap(window, source_map, SameGround(polygons, mapped))
 
 
 def _footprint(source: Grid, target: Grid) -> Window:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ..errors import InputError
 from ..features.base import Features
 from ..features.edge_aware import NOISE_PATCHES
 from ..feedback import Feedback
-from ..learn.estimator import Estimator, Source, chosen_classes
+from ..learn.estimator import Estimator, SameGround, Source, chosen_classes
 from ..learn.samples import Samples
 from ..model.methods import METHODS, Settings
 from ..scene.survey import survey
@@ -31,10 +30,12 @@ class SampledTask:
     target: Samples
     target_pixels: np.ndarray
     unlabelled: np.ndarray
+    unlabelled_pixels: np.ndarray
     choice: str | None
     more_sources: Sequence[Source] = ()
     overlap: Overlap | None = None
-    cache: dict[Any, Any] = field(default_factory=dict)
+    same_ground: SameGround | None = None
+    outvoted: tuple[dict[int, int], ...] = ({}, {})  # of the target and the source, as in `SampledSide`
 
     @property
     def has_source(self) -> bool:
@@ -63,12 +64,12 @@ class SampledTask:
             classes=self.choice,
             weights=both.weights,
             more_sources=self.more_sources,
-            cache=self.cache,
+            same_ground=self.same_ground,
             feedback=feedback,
         )
 
     def without_source(self) -> SampledTask:
-        return replace(self, source=self.source[:0], more_sources=(), overlap=None)
+        return replace(self, source=self.source[:0], more_sources=(), overlap=None, same_ground=None)
 
     def keeping(self, target_rows: np.ndarray | slice) -> SampledTask:
         return replace(self, target=self.target[target_rows], target_pixels=self.target_pixels[target_rows])
@@ -85,19 +86,19 @@ def sample_task(
     plain = method.features(target.mode, settings.window or method.window, source.single_look and target.single_look)
     features = cache.reuse("features", lambda: plain.adjusted(target, task.survey.patches))
 
-    def read_unlabelled() -> np.ndarray:
+    def read_unlabelled() -> tuple[np.ndarray, np.ndarray]:
         spots = task.survey.draw(method.unlabelled, np.random.default_rng(settings.seed))
-        return read_near(target, features, spots, threads, feedback.part(0, 0.3))[0]
+        return read_near(target, features, spots, threads, feedback.part(0, 0.3))[0], spots
 
     def sample_source() -> SampledSide:
         own = features
         if not task.on_one_scene:
             own = plain.adjusted(source, survey(source, threads, feedback, NOISE_PATCHES).patches)
-        return sample_side(task.source, own, settings.seed, threads, feedback.part(0.4, 0.7))
+        return sample_side(task.source, True, own, settings.seed, threads, feedback.part(0.4, 0.7))
 
     source_keys = task.source.labels.keys if task.source.labels else []  # a target polygon can rename one
-    unlabelled = cache.reuse("unlabelled", read_unlabelled)
-    in_target = sample_side(task.target, features, settings.seed, threads, feedback.part(0.3, 0.4))
+    unlabelled, unlabelled_pixels = cache.reuse("unlabelled", read_unlabelled)
+    in_target = sample_side(task.target, False, features, settings.seed, threads, feedback.part(0.3, 0.4))
     in_source = cache.reuse(("source samples", *source_keys), sample_source)
     for role, labels, side in (("Target", task.target.labels, in_target), ("Source", task.source.labels, in_source)):
         if labels:
@@ -111,18 +112,20 @@ def sample_task(
             ("overlap", *source_keys),
             lambda: find_overlap(task, features, in_source, settings.seed, threads, feedback.part(0.7, 1)),
         )
-    if overlap:
-        more_sources.append(overlap.as_source(task))
     if task.source_models:
-        more_sources += cache.reuse("saved models", lambda: saved_sources(task, unlabelled))
+        # A new class of the target can renumber the classes of the models.
+        numbers = tuple(saved.numbers.tobytes() for saved in task.source_models)
+        more_sources = cache.reuse(("saved models", *numbers), lambda: saved_sources(task, unlabelled))
     return SampledTask(
         features,
         in_source.numbered(task),
         in_target.numbered(task),
         in_target.pixels,
         unlabelled,
+        unlabelled_pixels,
         settings.classes,
         more_sources,
         overlap,
-        cache.reuse("adaptation", dict),
+        overlap.numbered(task) if overlap else None,
+        (in_target.outvoted, in_source.outvoted),
     )

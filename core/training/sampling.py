@@ -15,9 +15,10 @@ from ..feedback import Feedback
 from ..io.labels.classes import Key
 from ..io.labels.labelled import Labels
 from ..io.rasters.window import Window
-from ..learn.label_noise import noisy_pixels
+from ..learn.label_noise import find_label_noise
 from ..learn.samples import Samples
 from ..parallel import map_in_order
+from ..polsar.signatures import RESOLUTION
 from ..scene.scene import Scene
 from .drawing import DrawnPixels, draw_for_training
 from .task import Side, Task
@@ -25,6 +26,7 @@ from .task import Side, Task
 _PIXELS = 4000  # drawn on each side
 _LEAST_PER_CLASS, _MOST_PER_CLASS = 100, 1000
 _RETRY_FACTOR = 20
+_PART = 32  # pixels a side
 _MOST_VALUES = 4_000_000  # features in one window
 _READ_COST = 128**2  # the pixels that could be read in the time that starting a read takes
 
@@ -37,6 +39,7 @@ class SampledSide:
     samples: Samples
     pixels: np.ndarray
     keys: list[Key]
+    outvoted: dict[int, int]  # each polygon that seems mislabelled, and the class that it looks like
 
     def numbered(self, task: Task) -> Samples:
         return replace(self.samples, y=task_numbers(task, self.keys)[self.samples.y])
@@ -46,17 +49,29 @@ def task_numbers(task: Task, keys: list[Key]) -> np.ndarray:
     return np.array([task.keys.index(key) for key in keys], int)
 
 
-def sample_side(side: Side, features: Features, seed: int, threads: int | None, feedback: Feedback) -> SampledSide:
+def sample_side(
+    side: Side, is_source: bool, features: Features, seed: int, threads: int | None, feedback: Feedback
+) -> SampledSide:
+    """Wrong labels are left out, except for polygons on the target: an odd one of those is usually a correction."""
     labels, nothing = side.labels, np.zeros(0, int)
     if labels is None:
-        return SampledSide(features, Samples(np.zeros((0, features.size)), nothing, nothing), np.zeros((0, 2), int), [])
+        return SampledSide(
+            features, Samples(np.zeros((0, features.size)), nothing, nothing), np.zeros((0, 2), int), [], {}
+        )
     quota = min(max(_PIXELS // len(labels.keys), _LEAST_PER_CLASS), _MOST_PER_CLASS)
     drawn, x = _sample_labels(side.scene, features, labels, quota, seed, threads, feedback)
     samples = Samples(x, labels.classes[drawn.polygons], drawn.polygons, drawn.weights)
-    kept = np.ones(len(x), bool)
-    if labels.is_raster and isinstance(features, EdgeAwareSignatures):  # other features are too speckled to vote
-        kept = ~noisy_pixels(samples, drawn.areas)
-    return SampledSide(features, samples[kept], drawn.pixels[kept], labels.keys)
+    signatures = replace(samples, x=features.signatures(x.T).T)
+    if labels.is_raster:  # one piece of a raster can be most of its class, so its parts must judge each other
+        parts = np.unique(np.column_stack([drawn.polygons, drawn.pixels // _PART]), axis=0, return_inverse=True)[1]
+        signatures = replace(signatures, groups=parts.ravel())
+    # An earlier map is right for most of the area of each land cover, though a rare class may be mostly errors.
+    noise = find_label_noise(signatures, drawn.areas if labels.is_raster else drawn.weights, RESOLUTION)
+    outvoted = {} if labels.is_raster else noise.outvoted_groups(samples)
+    kept = ~noise.is_wrong if labels.is_raster else ~np.isin(samples.groups, list(outvoted) if is_source else [])
+    # Other features are too speckled to be sure of a verdict, and no class is left without samples.
+    kept |= (not isinstance(features, EdgeAwareSignatures)) | (np.bincount(samples.y, kept)[samples.y] == 0)
+    return SampledSide(features, samples[kept], drawn.pixels[kept], labels.keys, outvoted)
 
 
 def _sample_labels(

@@ -14,11 +14,10 @@ from ..io.rasters.reprojection import carry_pixels
 from ..learn.calibration import initial_inverse_temperature, probabilities
 from ..learn.lssvm.estimator import TransferLSSVM
 from ..learn.predictor import Predictor
-from ..learn.samples import Samples
 from ..polsar.signatures import RESOLUTION
 from ..scene.scene import Scene
 from .drawing import classes_at
-from .sampling import read_near
+from .sampling import SampledSide, read_near
 
 _LOG_ODDS = 12  # for a typical training pixel
 _POLYGON_ODDS = 20  # by which a source polygon favours its own class
@@ -55,13 +54,21 @@ class SourceMap:
 
 
 def fit_source_map(
-    samples: Samples, unlabelled: np.ndarray, seed: int, feedback: Feedback
-) -> tuple[TransferLSSVM, float]:
-    """The default method on the source alone, and its inverse temperature."""
-    estimator = TransferLSSVM(None, RESOLUTION, seed).fit(
+    scene: Scene,
+    labels: Labels,
+    source: SampledSide,
+    unlabelled: np.ndarray,
+    target: Grid,
+    seed: int,
+    feedback: Feedback,
+) -> SourceMap:
+    """The default method on the source alone."""
+    samples = source.samples
+    estimator = TransferLSSVM(None, RESOLUTION, seed, source.features.mode).fit(
         samples.x, samples.y, groups=samples.groups, unlabelled=unlabelled, weights=samples.weights, feedback=feedback
     )
-    return estimator, initial_inverse_temperature(estimator.decision_function(samples.x), _LOG_ODDS)
+    inverse_temperature = initial_inverse_temperature(estimator.decision_function(samples.x), _LOG_ODDS)
+    return SourceMap(scene, labels, source.features, estimator.predictor_, inverse_temperature, target)
 
 
 def carried(pixels: np.ndarray, start: Grid, end: Grid) -> tuple[np.ndarray, np.ndarray]:

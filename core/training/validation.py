@@ -15,6 +15,7 @@ from .sampled_task import SampledTask
 from .task import Task
 
 FOLDS = 3
+_Z_95 = 1.96
 NEIGHBOURHOOD = 64  # pixels; polygons of one class that are this close probably share a field
 _LONGEST_CHAIN = 4 * NEIGHBOURHOOD
 
@@ -52,9 +53,15 @@ class HeldOut:
         counts = np.bincount(self.truth)
         return 1 / (counts[self.truth] * np.count_nonzero(counts))
 
-    def among(self, classes: np.ndarray) -> HeldOut:
-        columns = np.isin(self.classes, classes)
-        return HeldOut(self.truth, self.polygons, self.scores[:, columns], self.classes[columns])
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's 95% interval for the balanced accuracy, with each polygon as one observation."""
+        shares, right = np.bincount(self.polygons, self.weights), self.balanced_accuracy
+        spread = _Z_95**2 * (shares @ shares)
+        half = np.sqrt(spread * max(right * (1 - right), 0) + spread**2 / 4)
+        return float(max(right + spread / 2 - half, 0) / (1 + spread)), float(
+            min((right + spread / 2 + half) / (1 + spread), 1)
+        )
 
     def gain_over(self, other: HeldOut) -> tuple[float, float]:
         """The gain in balanced accuracy on the same samples, and its standard error over the polygons."""
@@ -101,10 +108,7 @@ def cross_validate(task: Task, data: SampledTask, folds: Folds, fit: Fit, feedba
         except InputError:  # what the fold leaves is too little for this method
             return None
         order.append(np.flatnonzero(testable & (fold_of == fold)))
-        # A fold may find that a source's class is only another name, and leave it out.
-        found = estimator.decision_function(data.target.x[order[-1]])
-        scores.append(np.repeat(found.min(1, keepdims=True) - 1, len(data.classes), 1))
-        scores[-1][:, np.searchsorted(data.classes, estimator.classes_)] = found
+        scores.append(estimator.decision_function(data.target.x[order[-1]]))
     tested = data.target[np.concatenate(order)]
     return HeldOut(tested.y, tested.groups, np.concatenate(scores), data.classes)
 

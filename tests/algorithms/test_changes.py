@@ -54,7 +54,6 @@ def test_only_the_overlap_has_changes_whatever_the_sources_crs(processing, pair,
     with rasterio.open(results["CHANGES"]) as changes, rasterio.open(results["OUTPUT"]) as classes:
         assert (changes.transform, changes.shape) == (classes.transform, (84, 102))
     assert not found[:, :18].any() and np.mean(found[:40, 82:] == "Forest to Crop") > 0.7
-    assert results["ACCURACY_LOW"] < results["ACCURACY"] < results["ACCURACY_HIGH"] <= 1
 
 
 def test_scenes_that_do_not_meet_give_a_map_and_no_changes(processing, pair, tmp_path):

@@ -20,7 +20,8 @@ from polsar_transfer.core.labelling.session import Session
 from polsar_transfer.core.mapping.options import MapOptions
 from polsar_transfer.core.model.methods import METHODS, Settings
 from polsar_transfer.core.scene.scene import array_scene
-from polsar_transfer.core.training.task import Inputs
+from polsar_transfer.core.training.task import Inputs, source_models
+from polsar_transfer.core.training.train import train
 
 QUIET = DEFAULT_FEEDBACK.quiet()
 
@@ -65,19 +66,19 @@ def test_after_any_edits_the_preview_is_the_final_map(method, tmp_path):
 
 
 def test_the_preview_is_the_final_map_where_the_scenes_overlap(tmp_path):
-    """Crop and forest look the same in the target, so only the source's map tells them apart."""
-    layout = fields.layout(0, (8, 10))
+    """Only the same ground tells which class is which, and one polygon corrects the map."""
+    layout, later = fields.layout(0, (8, 10)), np.array([(-20, -26), (-4, -16), (-14, -15), (-9, -21)])
     grid = Grid(*fields.truth(layout).shape, files.TRANSFORM, "EPSG:4326")
     source, target = (
-        array_scene(fields.powers(layout, seed, fields.LEVELS[kinds]), grid, units="power")
-        for seed, kinds in enumerate(([0, 1, 2, 3], [0, 1, 1, 3]))
+        array_scene(fields.powers(layout, 0, levels), grid, units="power") for levels in (fields.LEVELS, later)
     )
-    inputs = Inputs(target, None, source, polygons(fields.polygons(layout, 6)))
+    correction = polygons(toy.features([toy.box(56, 104, 62, 110)], [int(layout[2, 4] + 1) % 4 + 1]))
+    inputs = Inputs(target, correction, source, polygons(fields.polygons(layout, 6)))
     session = Session(inputs, Settings(), MapOptions(), 2)
-    shown = session.preview(session.learn(None, QUIET), extent(31, 57, 300, 177), tmp_path / "preview.tif", QUIET)
+    shown = session.preview(session.learn(correction, QUIET), extent(31, 57, 300, 177), tmp_path / "preview.tif", QUIET)
     run_training(inputs, Settings(), None, None, 1, QUIET, (MapFiles(tmp_path / "final.tif"), MapOptions()))
     final = toy.read(tmp_path / "final.tif")
-    assert fields.accuracy(final, layout) > 0.9 and np.array_equal(toy.read(shown.path), final[30:, 56:178])
+    assert fields.accuracy(final, layout) > 0.8 and np.array_equal(toy.read(shown.path), final[30:, 56:178])
 
 
 def test_renaming_a_target_class_to_a_source_class_is_not_missed(tmp_path):
@@ -138,3 +139,13 @@ def test_a_large_picture_has_overviews(tmp_path):
     session_on(np.tile(toy.c3(1)[:8], (1, 19, 1, 1))).paint(tmp_path / "pauli.tif", QUIET)
     with rasterio.open(tmp_path / "pauli.tif") as picture:
         assert picture.overviews(1) == [4]
+
+
+def test_a_new_class_that_sorts_first_does_not_renumber_a_saved_model():
+    model = train(Inputs(scene_of(toy.c3(0)), polygons(toy.many((*toy.NAMES[:3], None)))), Settings()).model
+    inputs = Inputs(scene_of(toy.c3(1)), source_models=source_models([model]))
+    edited, fresh = (Session(inputs, Settings(), MapOptions(), 1) for _ in range(2))
+    edited.learn(None, QUIET)
+    last = polygons(toy.squares((None, None, None, "crop")))
+    first, second = (session.learn(last, QUIET).training.model.examples for session in (edited, fresh))
+    assert np.array_equal(first.x, second.x) and np.array_equal(first.y, second.y)

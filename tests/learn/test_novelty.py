@@ -21,7 +21,7 @@ def test_it_is_the_direct_formula():
     floor, points = 0.02 * np.cov(scene.T, bias=True) + 0.05**2 * np.eye(4), 1.5 * scene[:20]
     classes = [(x[y == n].mean(0), np.linalg.inv(np.cov(x[y == n].T, bias=True) + floor)) for n in range(3)]
     nearest = np.array([min(mahalanobis(point, *one) ** 2 for one in classes) / 4 for point in points])
-    expected = 1 / (1 + nearest / novelty.half_distance)
+    expected = 1 / (1 + (nearest / novelty.half_distance) ** 2)
     np.testing.assert_allclose(novelty.typicality(points.T[None])[0, 0], expected, rtol=1e-4)
 
 

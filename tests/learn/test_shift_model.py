@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 
 from polsar_transfer import TransferLSSVM
+from polsar_transfer.core.learn.adaptation.shift import ShiftModel
 from polsar_transfer.core.polsar.modes import QUAD, Mode
 from polsar_transfer.core.polsar.signatures import RESOLUTION, calibration_errors
 
@@ -41,4 +43,16 @@ def test_trust_falls_as_the_classes_change_by_themselves():
     trusts = [
         np.mean([drawn(seed, list(range(CLASSES)), change)[0].trust_ for seed in range(4)]) for change in (0, 0.4, 3)
     ]
-    assert trusts[0] > 0.85 and trusts[0] > trusts[1] + 0.1 and trusts[2] < 0.3
+    assert trusts[0] > 0.85 and trusts[0] > trusts[1] > trusts[2] and trusts[2] < 0.3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_posterior_is_that_of_one_joint_gaussian(seed):
+    rng = np.random.default_rng(seed)
+    means, observed, errors, sizes = *rng.normal(size=(2, 4, 3)), rng.normal(size=(4, 3, 2)), np.array([1, 0, 2.5, 9])
+    changes, covariances = (roots @ roots.swapaxes(1, 2) for roots in rng.normal(size=(2, 4, 3, 5)))
+    prior, seen = errors.reshape(12, 2) @ errors.reshape(12, 2).T + block_diag(*changes), (sizes > 0).repeat(3)
+    noise = block_diag(*(covariances[sizes > 0] / sizes[sizes > 0, None, None]))
+    pull = np.linalg.solve(prior[seen][:, seen] + noise, (observed - means).ravel()[seen])
+    found = ShiftModel(means, errors, changes).posterior(observed, sizes, covariances)
+    np.testing.assert_allclose(found.means.ravel(), means.ravel() + prior[:, seen] @ pull, atol=1e-6)

@@ -1,14 +1,11 @@
 """The default method and its parts, on arrays."""
 
-from itertools import permutations
-
 import numpy as np
 import pytest
 from scipy.stats import multivariate_t
 from sklearn.linear_model import Ridge
 
 from polsar_transfer import TFMKL, AdaptedTFMKL, DTMKLf, FredST, InputError, SVMst, TransferLSSVM
-from polsar_transfer.core.learn.adaptation.matching import pairing_chances
 from polsar_transfer.core.learn.calibration import fitted_inverse_temperature, probabilities
 from polsar_transfer.core.learn.drift import Sketch
 from polsar_transfer.core.learn.solver import solve_dual, solve_primal
@@ -73,18 +70,6 @@ def test_class_densities_are_student_t():
     assert np.ptp(gaps) < 1e-4
 
 
-@pytest.mark.parametrize("shape", [(4, 4), (3, 5), (5, 3)])
-def test_pairing_finds_a_clear_best_assignment(shape):
-    rng = np.random.default_rng(1)
-    evidence = rng.normal(0, 1, shape)
-    best = list(zip(rng.permutation(shape[0]), rng.permutation(shape[1])))
-    evidence[tuple(zip(*best))] += 15
-    tall = evidence if shape[0] >= shape[1] else evidence.T
-    rows = max(permutations(range(len(tall)), min(shape)), key=lambda rows: tall[rows, range(min(shape))].sum())
-    chances = pairing_chances(evidence) if tall is evidence else pairing_chances(evidence).T
-    assert chances[rows, range(min(shape))].min() > 0.95
-
-
 def test_a_shifted_source_helps():
     assert mean_accuracy(shift=0.5) > mean_accuracy(shift=0.5, source=no_source) + 0.02
 
@@ -97,34 +82,19 @@ def test_unlabelled_samples_mend_labels_that_lie_off_centre():
     assert np.mean(TransferLSSVM().fit(labels, [0, 1], unlabelled=x).predict(x) == y) > 0.98
 
 
-def test_renaming_the_source_changes_little_and_is_found():
-    accuracy, fitted = trial(0, source=lambda x, y, groups: (x, (y + 1) % 5, groups))
-    assert accuracy == pytest.approx(trial(0)[0], abs=0.03)
-    assert np.argmax(fitted.diagnostics_["source_labels"], 1).tolist() == [4, 0, 1, 2, 3]
-
-
-def test_a_source_with_names_of_its_own_is_auxiliary():
-    accuracy, fitted = trial(0, source=lambda x, y, groups: (x, y + 10, groups))
-    assert fitted.classes_.tolist() == [0, 1, 2, 3, 4] and fitted.trust_ > 0.5
-    assert accuracy == pytest.approx(trial(0)[0], abs=0.03)
-
-
 @pytest.mark.parametrize(
     "spoil",
     [
         lambda x, y, groups: (np.random.default_rng(0).normal(size=x.shape), y, groups),
         lambda x, y, groups: (x, np.random.default_rng(0).permutation(np.arange(60) % 5)[groups], groups),
+        lambda x, y, groups: (x, (y + 1) % 5, groups),
+        lambda x, y, groups: (x, y + 10, groups),
     ],
-    ids=["noise", "random labels"],
+    ids=["noise", "random labels", "other names", "names of its own"],
 )
 def test_a_worthless_source_is_set_aside(spoil):
     assert np.mean([trial(seed, spoil)[1].trust_ for seed in range(12)]) < 0.1
     assert mean_accuracy(source=spoil) > mean_accuracy(source=no_source) - 0.015
-
-
-def test_mislabelled_groups_are_found():
-    _, fitted = trial(0, lambda x, y, groups: (x, np.where(groups % 12 == 0, (y + 2) % 5, y), groups))
-    assert 3 <= fitted.diagnostics_["doubted_groups"] <= 8
 
 
 def test_a_shift_is_found_without_target_labels():

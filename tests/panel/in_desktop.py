@@ -195,7 +195,7 @@ def test_a_click_goes_to_a_mislabelled_polygon(pair, tmp_path):
     panel = on_target(pair.target)
     layer = add_source(panel, pair, toy.write_geojson(tmp_path / "wrong.geojson", polygons))
     summary = panel.dock.results.summary
-    assert "90% interval" in summary.toPlainText() and summary.find("Source polygon 12")
+    assert "not been measured" in summary.toPlainText() and summary.find("Source polygon 12")
     click(summary.viewport(), summary.cursorRect().center() - QPoint(20, 0))
     assert layer.selectedFeatureIds() == [12]
     assert layer.getFeature(12).geometry().contains(iface.mapCanvas().center())

@@ -25,7 +25,9 @@ def report(folder, *inputs, **settings):
 @pytest.mark.parametrize("method", ["lssvm", "quadratic", "fredholm", "wishart"])
 def test_it_opens_with_a_held_out_verdict_and_is_self_contained(method, wide, pair, tmp_path):
     page, verdict = report(tmp_path, wide, toy.far_apart(), pair.source, toy.many(), method=method)
-    assert re.match(r".*90% interval.* The source .* points on held-out", verdict) and "8 held-out target" in page
+    assert (
+        re.match(r".*not been measured.* The source .* points on held-out", verdict) and "on 8 target polygons" in page
+    )
     signatures, scores = page.split("<h2>Scores")
     assert signatures.count("<svg") == scores.count("<svg") == 4 and ("<polyline" in scores) == (method == "quadratic")
     assert page.rindex("<img") < page.index("<h2>")
@@ -37,7 +39,7 @@ def test_it_opens_with_a_held_out_verdict_and_is_self_contained(method, wide, pa
 )
 def test_too_few_polygons_give_no_accuracy(polygons, pair, tmp_path):
     page, verdict = report(tmp_path, pair.target, polygons, pair.source, toy.many())
-    assert "cannot be told" in verdict and "points" not in verdict and "Balanced accuracy" not in page
+    assert "cannot be told" in verdict and "points" not in verdict and "Agreement with" not in page
 
 
 def test_class_names_stay_text_and_a_mislabelled_polygon_is_listed(pair, tmp_path):
@@ -84,7 +86,7 @@ def test_without_target_polygons_nothing_is_validated(pair, tmp_path):
 
 def test_meaningless_classes_score_as_chance(tmp_path):
     scene = files.write_tiff(tmp_path / "one.tif", files.t3_bands(toy.c3(0, np.ones_like(toy.WIDE_TRUTH))))
-    assert float(re.search(r"smoothing: ([\d.]+)%", report(tmp_path, scene, toy.far_apart())[0])[1]) < 60
+    assert float(re.search(r"held-out labels: ([\d.]+)%", report(tmp_path, scene, toy.far_apart())[0])[1]) < 60
 
 
 def test_pixels_that_the_source_also_has_are_not_tested(wide, tmp_path):

@@ -110,7 +110,7 @@ def test_examples_from_distributions_have_the_moments_of_the_original_samples():
     rng, y = np.random.default_rng(0), np.arange(600) % 3
     x = rng.normal(0, 2, (3, 4))[y] + rng.normal(size=(600, 4)) * rng.uniform(0.1, 0.5, (3, 4))[y]
     floor = 0.05 * np.cov(x.T, bias=True) + 0.01 * np.eye(4)
-    examples = examples_from_distributions(StudentClasses.fit(Samples(x, y, y), np.ones(600), floor))
+    examples = examples_from_distributions(StudentClasses.fit(Samples(x, y, y), floor))
     for number in range(3):
         found, original = examples.x[examples.y == number], x[y == number]
         np.testing.assert_allclose(found.mean(0), original.mean(0))

@@ -1,6 +1,7 @@
 """What the default method promises between two scenes, on simulated fields."""
 
 import logging
+import re
 
 import field_scenes as fields
 import numpy as np
@@ -15,8 +16,8 @@ from scipy import ndimage
 import polsar_transfer as polsar
 
 LAYOUT = fields.layout(0, (12, 12))
-# Each class has taken another's look, as crops do in a season. No calibration can undo that.
-LATER = fields.LEVELS[[0, 3, 1, 2]]
+# Each class has changed in its own way, as crops do in a season. No calibration can undo that.
+LATER = np.array([(-20, -26), (-4, -16), (-14, -15), (-9, -21)])
 NAMES = "water", "crop", "forest", "town"
 
 
@@ -76,19 +77,32 @@ def test_a_replanted_scene_does_no_harm(scene, mapped, caplog, count):
     codes, _ = mapped(
         scene("target", now), fields.polygons(now, count) or None, scene("old"), fields.polygons(LAYOUT, 6)
     )
-    assert fields.accuracy(codes, now) > 0.95 and "says little about the target there" in caplog.text
+    assert fields.accuracy(codes, now) > 0.95 and "on the same ground" not in caplog.text
 
 
-def test_the_source_speaks_of_the_right_place_where_the_target_cannot_tell(scene, mapped):
-    """Crop and forest have come to look the same. The scene is not square, and the source covers its east."""
+def test_the_source_speaks_of_the_right_place(scene, mapped):
+    """The scene is not square, and the source covers only its east."""
     layout, west = fields.layout(0, (8, 14)), 3
     east = toy.AFFINE * Affine.translation(west * fields.FIELD, 0)
-    polygons = [
-        {**p, "geometry": moved(p["geometry"], east.c - toy.AFFINE.c)} for p in fields.polygons(layout[:, west:], 6)
-    ]
-    source = scene("old", layout[:, west:], transform=east)
-    codes, _ = mapped(scene("target", layout, fields.LEVELS[[0, 1, 1, 3]]), None, source, polygons)
-    assert fields.accuracy(codes[:, west * fields.FIELD :], layout[:, west:]) > 0.9
+    polygons = moved(fields.polygons(layout[:, west:], 6), east.c - toy.AFFINE.c)
+    codes, _ = mapped(scene("target", layout, LATER), None, scene("old", layout[:, west:], transform=east), polygons)
+    assert fields.accuracy(codes, layout) > 0.95
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+@pytest.mark.parametrize("share", [1, 0.7])
+@pytest.mark.parametrize(("before", "after"), [(1, 0), (2, 1), (3, 2)], ids=["flood", "clearing", "regrowth"])
+def test_a_change_of_a_whole_class_is_not_hidden(scene, mapped, before, after, share, labelled):
+    has_changed = (before == LAYOUT) & (np.random.default_rng(0).random(LAYOUT.shape) < share)
+    now = np.where(has_changed, after, LAYOUT)
+    elsewhere = [p for p in fields.polygons(LAYOUT, 1) if p["properties"]["class"] != before + 1] if labelled else None
+    codes, _ = mapped(scene("target", now, fields.LEVELS + 1), elsewhere, scene("old"), fields.polygons(LAYOUT, 6))
+    assert np.mean(codes[fields.truth(has_changed)] == after + 1) > 0.95 and fields.accuracy(codes, now) > 0.95
+
+
+def test_two_crops_that_have_changed_places_are_found(scene, mapped):
+    now = np.array([0, 2, 1, 3])[LAYOUT]
+    assert fields.accuracy(mapped(scene("target", now), None, scene("old"), fields.polygons(LAYOUT, 6))[0], now) > 0.95
 
 
 def test_a_source_in_another_crs_and_pixel_size_covers_half(scene, mapped, tmp_path):
@@ -116,21 +130,37 @@ def test_one_class_under_two_names_keeps_the_targets(scene, mapped, caplog, over
     source = named(fields.polygons(LAYOUT, 6), ("water", "crop", "woodland", "town"))
     old = scene("old") if overlaps else scene("old", crs=None)
     codes, model = mapped(scene("target"), named(fields.polygons(LAYOUT, 1), NAMES), old, source)
-    assert [entry.name for entry in model.classes] == sorted(NAMES)
+    assert [entry.name for entry in model.classes] == sorted([*NAMES, "woodland"])
     assert toy.accuracy(codes, NAMES, fields.truth(LAYOUT)) > 0.95
-    assert "'woodland' is the target's 'forest'" in caplog.text
+    assert re.search("WARNING.*'woodland'.*looks like 'forest'.*CLASS_MAP", caplog.text)
+
+
+def test_two_saved_models_with_two_names_for_a_class_keep_both(scene, mapped, caplog):
+    names = NAMES, ("water", "crop", "woodland", "town")
+    models = [polsar.train(scene("old"), named(fields.polygons(LAYOUT, 6), each)) for each in names]
+    codes, model = mapped(scene("target"), source_models=models)
+    assert len(model.classes) == 5 and toy.accuracy(codes, NAMES, fields.truth(LAYOUT)) > 0.95
+    assert "'woodland' has no target polygon and looks like 'forest'" in caplog.text
 
 
 def test_codes_from_zero_meet_codes_from_one(scene, mapped):
     source = named(fields.polygons(LAYOUT, 6), range(4))
-    codes, model = mapped(scene("target"), fields.polygons(LAYOUT, 1), scene("old", crs=None), source)
-    assert [entry.code for entry in model.classes] == [1, 2, 3, 4] and fields.accuracy(codes, LAYOUT) > 0.95
+    codes, _ = mapped(scene("target"), fields.polygons(LAYOUT, 1), scene("old", crs=None), source)
+    assert fields.accuracy(codes, LAYOUT) > 0.95
 
 
-def test_a_source_that_fits_is_left_where_it_is_if_classes_are_absent(scene, mapped, caplog):
+def test_a_first_label_of_a_new_class_joins_the_sources_classes(scene, mapped):
+    source = named(fields.polygons(LAYOUT, 6), (*NAMES[:3], None))
+    codes, _ = mapped(
+        scene("target"), named(fields.polygons(LAYOUT, 1), (None, None, None, "town")), scene("old", crs=None), source
+    )
+    assert toy.accuracy(codes, NAMES, fields.truth(LAYOUT)) > 0.95
+
+
+def test_absent_classes_take_no_ground(scene, mapped):
     now = 1 + LAYOUT % 2
     codes, _ = mapped(scene("target", now), None, scene("old", crs=None), fields.polygons(LAYOUT, 6))
-    assert fields.accuracy(codes, now) > 0.95 and "was calibrated" not in caplog.text
+    assert fields.accuracy(codes, now) > 0.95
 
 
 def test_with_no_target_polygons_the_trust_follows_the_fit(scene, mapped, caplog):
@@ -140,7 +170,7 @@ def test_with_no_target_polygons_the_trust_follows_the_fit(scene, mapped, caplog
     right = fields.polygons(LAYOUT, 12)
     shuffled = toy.features([p["geometry"] for p in right], (fields.layout(2, (48,)) + 1).tolist())
     assert trust(right) > 0.9 and "contradicts" not in caplog.text
-    assert trust(shuffled) < 0.5 and "contradicts most of its own training labels" in caplog.text
+    assert trust(shuffled) < 0.5 and "the map is probably wrong" in caplog.text
 
 
 def test_a_map_of_one_class_is_not_a_plain_success(scene, mapped, caplog):
@@ -162,13 +192,16 @@ def test_ground_beyond_every_class_goes_to_the_nearest_in_brightness(scene, mapp
 
 def test_a_distant_source_has_no_say_on_places(scene, mapped, caplog):
     far = Affine.translation(10_000, 0) * toy.AFFINE
-    polygons = [{**p, "geometry": moved(p["geometry"], 10_000)} for p in fields.polygons(LAYOUT, 6)]
+    polygons = moved(fields.polygons(LAYOUT, 6), 10_000)
     codes, _ = mapped(scene("target"), None, scene("old", transform=far), polygons)
-    assert fields.accuracy(codes, LAYOUT) > 0.95 and "overlap" not in caplog.text
+    assert fields.accuracy(codes, LAYOUT) > 0.95 and "same ground" not in caplog.text
 
 
-def moved(geometry, east):
-    return {**geometry, "coordinates": np.add(geometry["coordinates"], (east, 0)).tolist()}
+def moved(polygons, east):
+    shapes = [
+        {**p["geometry"], "coordinates": np.add(p["geometry"]["coordinates"], (east, 0)).tolist()} for p in polygons
+    ]
+    return toy.features(shapes, [polygon["properties"]["class"] for polygon in polygons])
 
 
 def test_wrong_fields_of_a_label_raster_are_outvoted():
@@ -182,25 +215,29 @@ def test_wrong_fields_of_a_label_raster_are_outvoted():
     assert fields.accuracy(codes, layout) > 0.97
 
 
-def test_a_source_of_another_sensor_still_lends(shared_data, caplog):
+def test_a_source_of_another_sensor_is_trusted(shared_data, caplog):
     """AIRSAR's coherences are unlike ALOS's, but its classes divide the ALOS scene well."""
     airsar, alos = shared_data / "san-francisco", shared_data / "formats" / "alos-geocoded-t3"
     known, truth = toy.read(airsar / "labels.tif"), toy.read(shared_data / "san-francisco-alos" / "labels.tif")
     labels = {"target_labels": one_square_each(truth), "source_labels": np.ma.masked_less(known, 2)}
     with caplog.at_level(logging.INFO, "polsar_transfer"):
         model = polsar.train(alos, source=airsar / "T3", **labels)
-    assert model.trust > 0.3 and "only lends the way in which it divides" in caplog.text
+    assert model.trust > 0.3
 
 
-@pytest.mark.parametrize("with_source", [False, True])
-def test_the_calm_bay_is_water_though_the_polygon_is_on_rough_sea(shared_data, with_source):
+@pytest.mark.parametrize(("with_labels", "with_source"), [(True, False), (True, True), (False, True)])
+def test_the_calm_bay_is_water_though_the_polygon_is_on_rough_sea(shared_data, with_labels, with_source):
     """The source is distrusted, and has a class of bare soil that is as dark as its water."""
     airsar, alos = shared_data / "san-francisco", shared_data / "formats" / "alos-geocoded-t3"
     truth = toy.read(shared_data / "san-francisco-alos" / "labels.tif")
     span = ndimage.uniform_filter(np.nan_to_num(sum(toy.read(alos / "T3" / f"T{i}{i}.bin") for i in "123")), 9)
     truth[(truth == 3) & (span < 10**-1.2)] = 0
     source = {"source": airsar / "T3", "source_labels": np.ma.masked_equal(toy.read(airsar / "labels.tif"), 0)}
-    model = polsar.train(alos, target_labels=one_square_each(truth), **(source if with_source else {}))
+    if not with_labels:
+        source["source_labels"] = np.ma.masked_less(source["source_labels"], 2)
+    model = polsar.train(
+        alos, target_labels=one_square_each(truth) if with_labels else None, **(source if with_source else {})
+    )
     codes = polsar.classify_array(alos, model)
     assert np.mean(codes[(span < 10**-1.6) & (codes < 255)] == 3) > 0.9
 
@@ -211,3 +248,12 @@ def one_square_each(truth):
         row, column = np.random.default_rng(code).choice(np.argwhere(ndimage.minimum_filter(truth == code, 7)))
         few[row - 2 : row + 3, column - 2 : column + 3] = code
     return np.ma.masked_equal(few, 0)
+
+
+def test_a_flood_that_doubles_the_contrast_is_not_taken_for_other_units(shared_data, mapped):
+    before, after = toy.read(shared_data / "flood-events" / "tiles-0191.tif") / 255 * 25 - 25
+    level = ndimage.uniform_filter(before, 7)
+    labels = np.ma.masked_equal(np.select([level < -16, level > -9], [2, 1]), 0)
+    hints = dict.fromkeys(("target_hints", "source_hints"), {"units": "db"})  # noqa: RUF024
+    codes, _ = mapped({"VV": after}, source={"VV": before}, source_labels=labels, **hints)
+    assert np.mean(codes[ndimage.uniform_filter(after, 7) < -18] == 2) > 0.9

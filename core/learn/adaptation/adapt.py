@@ -1,4 +1,9 @@
-"""Turn the sources, the target's labels and its unlabelled samples into one weighted training set."""
+"""Turn the sources, the target's labels and its unlabelled samples into one weighted training set.
+
+1. Set up hypotheses of where the target's classes lie: from each source, from the same ground, and from no source.
+2. Fit each to the target by self-training, and average them by their evidence.
+3. Give the unlabelled samples pseudo-labels by that average.
+"""
 
 from __future__ import annotations
 
@@ -8,130 +13,159 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...feedback import Feedback
-from ..brightness import BrightnessOrder
-from ..estimator import FitInput, Source
+from ..estimator import FitInput, SameGround, Source
 from ..samples import Samples
-from ..student_t import StudentClasses, whitener
-from .lending import HIGH_TRUST, LOW_TRUST, Loan, lend
-from .offers import Offer, PreparedSource, make_offer, prepare_source
-from .second_chance import second_chance
-from .self_labelling import self_labelled
+from ..student_t import softmax, whitener
+from . import priors
+from .hypotheses import Target, alignments, hypotheses
+from .same_ground import weighed_by_ground, without_changes
+from .self_training import Average, Fit, self_trained
 from .space import Space
 
-_LEAST_CREDIT = 0.1
-_PER_DIMENSION = 2  # repeated target observations at which the source's covariance counts half
-_PLENTY = 20  # observations per class at which the target needs only half the help
+_SOURCE_SAMPLES, _LEAST_PER_CLASS = 1000, 30
+_FEW = 10  # a class that finds only so many unlabelled samples gives them half their weight
 
 
 @dataclass(frozen=True)
 class Adaptation:
-    """All samples are centred and whitened: a row x becomes `white @ (x - space.centre)`."""
-
-    space: Space
-    white: np.ndarray
-    kept: np.ndarray  # the classes that stay in the map, which the samples number from 0
-    samples: Samples  # their evidence sums to one, and each class has its share of it
-    is_source: np.ndarray
-    is_guess: np.ndarray  # an unlabelled sample, with the class that it probably has
-    distributions: StudentClasses
-    order: BrightnessOrder
-    unlabelled: np.ndarray
-    scarcity: float  # near one while the target has few labels, and near zero once they can speak for themselves
-    support: np.ndarray  # the observations behind each class
-    offers: Sequence[Offer]
-    aliases: dict[int, int]  # each class that left the map, and the target's class that it is another name for
+    target: Target
+    sources: Sequence[Source]
+    average: Average
+    twins: dict[int, int]  # each class that yields, and the class that it may be another name for
+    moved: Samples  # the sources' samples, where they are expected in the target
+    pseudo_labelled: Samples
+    agreement: float  # of the average with the labels: 0 by chance, and 1 at best
 
     @property
-    def trust(self) -> float:
-        return max((offer.trust for offer in self.offers), default=0.0)
+    def scarcity(self) -> float:
+        """Near one while the target has few labels, and near zero once they can speak for themselves."""
+        return float(priors.PLENTY / (priors.PLENTY + self.target.moments[0].mean()))
 
     @property
-    def has_target_labels(self) -> bool:
-        return not (self.is_source | self.is_guess).all()
+    def certainty(self) -> float:
+        """The same for its agreement with its own pseudo-labels."""
+        pseudo = self.pseudo_labelled
+        return above_chance(self.average.probabilities(pseudo.x), pseudo) if len(pseudo) else 1
 
-    def strangeness(self, x: np.ndarray) -> np.ndarray:
-        """The squared distance per dimension from each row of features to the nearest class."""
-        return self.distributions.distances((x - self.space.centre) @ self.white.T).min(0) / len(self.white)
+    @property
+    def labelled(self) -> Samples:
+        return Samples.joined([self.target.labelled, self.moved])
 
-    def in_feature_space(self) -> Samples:
-        """The labelled samples, with the sources' where they are expected in the target."""
-        labelled = self.samples[~self.is_guess]
-        return replace(labelled, x=labelled.x @ np.linalg.pinv(self.white).T + self.space.centre)
+    def training_set(self) -> Samples:
+        """The target's labels, the moved sources, and the pseudo-labels. Classes weigh alike, unless they yield."""
+        labelled, pseudo = self.labelled, self.pseudo_labelled
+        pseudo_weight = priors.PSEUDO_LABEL_WEIGHT * self.scarcity * self.agreement
+        # A label that the average takes for an exception teaches little, until there are enough labels to overrule it.
+        believed = self.average.probabilities(labelled.x)[labelled.y, np.arange(len(labelled))] + priors.YIELDING
+        labelled = replace(labelled, weights=labelled.weights * believed**self.scarcity)
+        both = Samples.joined([labelled, pseudo])
+        weights = np.r_[
+            labelled.balanced_weights(labelled.weights) * len(labelled.classes), pseudo_weight * pseudo.weights
+        ]
+        return replace(both, weights=both.balanced_weights(weights) * self.average.odds[both.y])
 
 
 def adapt(
-    data: FitInput, generators: np.ndarray | None, resolution: float | None, channels: np.ndarray, feedback: Feedback
+    data: FitInput, generators: np.ndarray | None, resolution: float | None, gain: np.ndarray, feedback: Feedback
 ) -> Adaptation:
-    """`channels` are the rows that give a sample's log powers, or a row of zeros."""
-    space, unlabelled, sources = _prepared(data, generators, resolution, feedback)
-    count, target = data.class_count, space.samples(data.target)
-    observations, within = np.bincount(target.y, target.weights, count), space.within(target)
-    channels = channels @ np.linalg.pinv(space.axes)
-    offers = [make_offer(source, target, space, count) for source in sources]
-    if len(target):
-        offers = [second_chance(offer, target, space, unlabelled, channels) for offer in offers]
-    loan = lend(offers, target, count) if offers else Loan([], within, 0, np.zeros(count), np.zeros(count), {})
-    feedback.check()
-
-    labelled = Samples.joined([target, *loan.samples])
-    kept = labelled.classes
-    observations = observations[kept]
-    # The target's own covariance takes over once it has a few repeated observations for each dimension.
-    need = 1 / (1 + np.maximum(observations - 1, 0).sum() / (_PER_DIMENSION * len(within)))
-    reliance = max(loan.reliance * need, float(np.mean(observations == 0)))
-    white = whitener(reliance * loan.within + (1 - reliance) * within)
-    labelled, unlabelled = (
-        replace(labelled, x=labelled.x @ white.T, y=np.searchsorted(kept, labelled.y)),
-        unlabelled @ white.T,
-    )
-    channels, white = channels @ np.linalg.inv(white), white @ space.axes
-
-    scarcity = float(_PLENTY / (_PLENTY + observations.mean()))
-    # Beside a class that the target shows, one that rests on a distrusted source must yield.
-    credit = np.where((observations > 0) | (len(target) == 0), 1, np.maximum(loan.credit[kept], _LEAST_CREDIT))
-    # Only a well-trusted source may widen the range of brightness of a class that the target shows.
-    may_widen = (observations == 0) | (loan.credit[kept] >= HIGH_TRUST)
-    is_target = np.arange(len(labelled)) < len(target)
-    order = BrightnessOrder.fit(labelled[is_target | may_widen[labelled.y]], channels, yields=credit < LOW_TRUST)
-    warily = not len(target) and all(offer.fits_as_it_is for offer in offers)
-    samples, clouds = self_labelled(labelled, unlabelled, scarcity, credit, order, warily)
-    shares = (observations + _PLENTY) * credit
-    weights = samples.balanced_weights(samples.weights) * (shares / shares.mean())[samples.y]
-    rows = np.arange(len(samples))
-    return Adaptation(
-        space=space,
-        white=white,
-        kept=kept,
-        samples=replace(samples, weights=weights),
-        is_source=(rows >= len(target)) & (rows < len(labelled)),
-        is_guess=rows >= len(labelled),
-        distributions=clouds,
-        order=order,
-        unlabelled=unlabelled,
-        scarcity=scarcity,
-        support=observations + loan.support[kept],
-        offers=offers,
-        aliases=loan.aliases,
-    )
-
-
-def _prepared(
-    data: FitInput, generators: np.ndarray | None, resolution: float | None, feedback: Feedback
-) -> tuple[Space, np.ndarray, list[PreparedSource]]:
-    """The space, the unlabelled samples in it, and the sources. Fits that differ only in target labels share these."""
+    """`gain` (p,) is 1 for the features that are log powers, and 0 for the others."""
     sources = [*([Source("the source", data.source)] if len(data.source) else []), *data.more_sources]
-    cache = data.cache if len(data.unlabelled) and sources else {}  # or else the space follows the target's labels
-    key = len(data.unlabelled), *((source.name, source.samples.y.tobytes()) for source in sources)
-    if key not in cache:
-        labelled = [source.samples for source in sources] or [data.target]
-        space = Space.of(_scene_samples(data, sources), labelled, resolution)
-        points = space.points(data.unlabelled)
-        cache[key] = space, points, [prepare_source(source, space, points, generators, feedback) for source in sources]
-    return cache[key]
+    space = Space.of(_scene_samples(data, sources), [data.target, *(one.samples for one in sources)], resolution)
+    unlabelled, gain = space.points(data.unlabelled), space.axes @ (gain * space.units)
+    target = Target(space, space.samples(data.target), unlabelled, np.ones(data.class_count), gain)
+
+    average = _averaged_hypotheses(target, sources, data.same_ground, generators, feedback)
+    if twins := _twins(average, target, sources):
+        target = replace(target, odds=np.where(np.isin(np.arange(data.class_count), list(twins)), priors.YIELDING, 1))
+        average = _averaged_hypotheses(target, sources, data.same_ground, generators, feedback)
+
+    moved = _moved_sources(average, average.means)
+    labelled = Samples.joined([target.labelled, moved])
+    labelled = labelled[~average.yields[labelled.y]]
+    agreement = above_chance(average.probabilities(labelled.x), labelled)
+    return Adaptation(target, sources, average, twins, moved, _pseudo_labelled(average, target), agreement)
+
+
+def above_chance(probabilities: np.ndarray, samples: Samples) -> float:
+    """How well probabilities (k, n) agree with the samples' classes, from 0 by chance to 1. Classes weigh alike."""
+    right = probabilities[samples.y, np.arange(len(samples))] @ samples.balanced_weights(samples.weights)
+    return float(np.clip((right * len(probabilities) - 1) / (len(probabilities) - 1), 1e-3, 1))
+
+
+def _averaged_hypotheses(
+    target: Target,
+    sources: Sequence[Source],
+    ground: SameGround | None,
+    generators: np.ndarray | None,
+    feedback: Feedback,
+) -> Average:
+    def fitted(
+        number: int | None, own: Samples, spare: Samples, errors: np.ndarray | None, log_prior: float = 0
+    ) -> list[Fit]:
+        feedback.check()
+        return [self_trained(one, target) for one in hypotheses(target, number, own, spare, errors, log_prior)]
+
+    space, nothing = target.space, target.labelled[:0]
+    spare = Samples.joined([nothing, *(space.samples(source.samples) for source in sources)])
+    fits = []
+    for number, source in enumerate(sources):
+        for aligned, log_prior in alignments(source.samples, space):
+            fits += fitted(number, aligned, spare, generators, log_prior)
+    if fits:
+        signal = Average.of(fits)
+        spare = _moved_sources(signal, signal.calibrated_means)
+        if ground:
+            polygons, places = (space.samples(part[part.y < target.class_count]) for part in ground)
+            carried = without_changes(Samples.joined([polygons, places]), signal) if len(places) else places
+            no_errors = np.zeros((1, len(space.centre), len(space.centre) + 1))  # these are the target's own pixels
+            fits += [weighed_by_ground(fit, places) for fit in fitted(0, carried, spare, no_errors)]
+    if len(target.labelled):
+        fits += fitted(None, nothing, spare, generators)
+    return Average.of(fits)
+
+
+def _twins(average: Average, target: Target, sources: Sequence[Source]) -> dict[int, int]:
+    """Classes with no target label that look like another class, from which no trusted source tells them apart."""
+    means, is_labelled = average.means @ whitener(average.within).T, target.moments[0] > 0
+    distances = np.square(means[:, None] - means).mean(2)
+    has_class: dict[int | None, np.ndarray] = {
+        number: np.isin(np.arange(len(means)), one.samples.y) for number, one in enumerate(sources)
+    }
+    known = [has_class.get(fit.hypothesis.source, np.zeros(len(means))) for fit in average.fits]
+    told_apart = average.mean([np.outer(has, has) for has in known]) > 0.5
+    # Between two classes that both lack target labels, the later one yields.
+    may_yield = ~is_labelled[:, None] & (is_labelled | np.tri(len(means), k=-1, dtype=bool)) & ~told_apart
+    distances[~may_yield] = np.inf
+    return {int(own): int(distances[own].argmin()) for own in np.flatnonzero(distances.min(1) < priors.ALIKE)}
+
+
+def _moved_sources(average: Average, means: np.ndarray) -> Samples:
+    """Each hypothesis's samples about these means. A class weighs the target observations that it counts as."""
+    parts = []
+    for fit, weight in zip(average.fits, average.weights):
+        one = fit.hypothesis
+        few = one.samples.thinned(max(round(weight * _SOURCE_SAMPLES / len(means)), _LEAST_PER_CLASS))
+        weights = weight * one.support[few.y] * few.weights / np.bincount(few.y, few.weights)[few.y]
+        parts.append(replace(few, x=few.x + (means - one.shift.means)[few.y], weights=weights))
+    return Samples.joined(parts)
+
+
+def _pseudo_labelled(average: Average, target: Target) -> Samples:
+    """Each sample weighs as the chance of its class, against the others and against ground of no class."""
+    unlabelled = target.unlabelled
+    densities = (
+        fit.classes.log_densities(fit.classes.distances(unlabelled)) + np.log(fit.shares)[:, None]
+        for fit in average.fits
+    )
+    other_ground = target.other_ground(unlabelled)
+    probabilities = average.mean([softmax(np.vstack([logs, other_ground]))[:-1] for logs in densities])
+    classes, confidence = probabilities.argmax(0), probabilities.max(0) + 1e-9
+    weights = confidence / (np.bincount(classes, confidence)[classes] + _FEW)
+    return Samples(unlabelled, classes, np.zeros_like(classes), weights)
 
 
 def _scene_samples(data: FitInput, sources: Sequence[Source]) -> np.ndarray:
-    """Samples that show how the whole target spreads. A few labelled ones cannot, so a source lends its shape."""
+    """Samples that show how the whole target spreads. A few labelled ones cannot, so a source gives its shape."""
     target = data.target.x
     if len(data.unlabelled):
         return data.unlabelled

@@ -1,101 +1,68 @@
-"""What the adaptation found, in an analyst's words."""
+"""How far each source was trusted, and what else the adaptation found, in an analyst's words."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ...polsar.modes import Mode
 from ...polsar.signatures import gains_in_decibels
-from ...wording import counted
-from ..findings import Findings, SourceLabels
-from .adapt import Adaptation
-from .lending import HIGH_TRUST, LOW_TRUST
-from .offers import Offer
+from ..findings import LOW_TRUST, Findings
+from .adapt import Adaptation, above_chance
+
+_HIGH_TRUST = 0.7
 
 
-def diagnostics(adapted: Adaptation) -> dict[str, Any]:
-    if not adapted.offers:
-        return {}
-    offer = _leading(adapted)
-    return {
-        "source_labels": (offer.trust * offer.labels[:, adapted.kept]).tolist(),
-        "shift": _shift(adapted, adapted.offers[0]).tolist(),
-        "doubted_groups": adapted.offers[0].doubted,
-    }
+def trusts(adapted: Adaptation) -> np.ndarray:
+    """For each source: the weight of its hypotheses, times how much of the map its calibrated classes predict."""
+    average, found = adapted.average, np.zeros(len(adapted.sources))
+    mapped = adapted.pseudo_labelled if len(adapted.pseudo_labelled) else adapted.labelled
+    for fit, weight in zip(average.fits, average.weights):
+        if (source := fit.hypothesis.source) is not None:
+            found[source] += weight * above_chance(fit.calibrated.probabilities(mapped.x, fit.hypothesis.odds), mapped)
+    return found
+
+
+def calibration_shift(adapted: Adaptation) -> np.ndarray:
+    """How far the first source's classes lie from the target's on average, in each feature."""
+    source, target = adapted.sources[0].samples, adapted.target
+    source = source[source.y < target.class_count]
+    if not len(source):
+        return np.zeros_like(target.space.centre)
+    return (target.space.features(adapted.average.means[source.classes]) - source.means()).mean(0)
 
 
 def describe(adapted: Adaptation, names: Sequence[str], mode: Mode | None) -> Findings:
-    if not adapted.offers:
+    if not adapted.sources:
         return Findings("there is no source")
-    offer = _leading(adapted)
-    trusts = {each.prepared.name: each.trust for each in adapted.offers if not each.on_same_ground}
-    if ground := next((each for each in adapted.offers if each.on_same_ground), None):
-        trusts[adapted.offers[0].prepared.name] = max(ground.trust, adapted.offers[0].trust)
-    each_trust = [f"Trust in {name}: {trust:.0%}." for name, trust in trusts.items()]
-    return Findings(
-        _meaning(adapted),
-        [*(each_trust if len(trusts) > 1 else ()), *_sentences(adapted, offer, names, mode)],
-        source_labels=SourceLabels(
-            [names[number] for number in offer.source.samples.classes], offer.trust * offer.labels[:, adapted.kept]
-        ),
-    )
+    each = trusts(adapted)
+    on_ground = adapted.average.weights @ [fit.on_same_ground for fit in adapted.average.fits]
+    warnings = [
+        f"'{names[own]}' has no target polygon and looks like '{names[other]}', which keeps that ground. If they are "
+        f"one class, join them in CLASS_MAP. If not, draw a polygon of '{names[own]}'."
+        for own, other in adapted.twins.items()
+    ]
+    sentences = list(_sentences(adapted, each, names, mode))
+    return Findings(_meaning(each.sum(), on_ground), sentences, warnings=warnings)
 
 
-def _leading(adapted: Adaptation) -> Offer:
-    return max(adapted.offers, key=lambda offer: offer.trust)
+def _meaning(trust: float, on_ground: float) -> str:
+    if trust <= LOW_TRUST:
+        return "its classes explain little of the target"
+    how_much = "the target" if trust > _HIGH_TRUST else "the target in part"
+    return f"its {'labels on the same ground' if on_ground > 0.5 else 'classes'} explain {how_much}"
 
 
-def _shift(adapted: Adaptation, offer: Offer) -> np.ndarray:
-    return np.linalg.pinv(adapted.space.axes) @ offer.shift
-
-
-def _meaning(adapted: Adaptation) -> str:
-    if adapted.trust > HIGH_TRUST:
-        if _leading(adapted).on_same_ground:
-            return "it covers the same ground, so its polygons and its map label the target"
-        return "its classes agree with the target's" if adapted.has_target_labels else "its classes fit the target"
-    if adapted.trust > LOW_TRUST:
-        if adapted.has_target_labels:
-            return "its classes agree with the target's only in part, so it counts less"
-        return "its classes fit the target only in part"
-    if adapted.has_target_labels:
-        return "its classes do not look like the target's, so it counts for little"
-    return "its classes fit the target badly"
-
-
-def _sentences(adapted: Adaptation, offer: Offer, names: Sequence[str], mode: Mode | None) -> Iterator[str]:
-    def listed(numbers: Iterable[int]) -> str:
-        return ", ".join(names[number] for number in numbers)
-
-    for own, other in adapted.aliases.items():
-        yield f"The source's '{names[own]}' is the target's '{names[other]}' under another name: both are one class."
-    labelled = adapted.kept[adapted.samples.y[~adapted.is_source & ~adapted.is_guess]]
-    if offer.trust <= LOW_TRUST:
-        if len(labelled) and len(alone := np.setdiff1d(adapted.kept, labelled)):
-            yield f"Doubt the classes that rest on it alone ({listed(alone)}): draw them, or set CLASSES=target."
-        return
-    numbers, strengths = offer.source.samples.classes, offer.labels.max(1)
-    if len(labelled):
-        worth = np.median(offer.trust * strengths * offer.worth)
-        yield f"A class of the source is typically worth {worth:.1f} target polygons."
-    if offer.prepared.label_trust is not None and not offer.on_same_ground:
-        yield "The source is unlike the target, so it only lends the way in which it divides the target's own pixels."
-    elif mode and not offer.on_same_ground:
-        gains = gains_in_decibels(_shift(adapted, offer), mode)
-        if np.abs(gains).max() > 0.2:
+def _sentences(adapted: Adaptation, each: np.ndarray, names: Sequence[str], mode: Mode | None) -> Iterator[str]:
+    for source, trust in zip(adapted.sources, each) if len(each) > 1 else ():
+        yield f"Trust in {source.name}: {trust:.0%}."
+    alone = np.flatnonzero(adapted.target.moments[0] == 0)
+    if each.sum() <= LOW_TRUST and len(adapted.target.labelled) and len(alone):
+        listed = ", ".join(names[number] for number in alone)
+        yield f"Doubt the classes that rest on the source alone ({listed}): draw them, or set CLASSES=target."
+    if mode and each[0] > LOW_TRUST:
+        gains = gains_in_decibels(calibration_shift(adapted), mode)
+        if np.abs(gains).max() > 0.5:
             changes = ", ".join(f"{channel} {gain:+.1f} dB" for channel, gain in zip(mode.channels, gains))
             yield f"The source was calibrated to the target: {changes}."
-    renamed = [
-        f"{names[own]} as {names[used]}"
-        for own, used, strength in zip(numbers, offer.labels.argmax(1), strengths)
-        if own != used and strength > 0.5 and own not in adapted.aliases
-    ]
-    if renamed:
-        yield f"Some source classes look like target classes of another name, and were used so: {', '.join(renamed)}."
-    if offer.doubted:
-        yield f"Set aside as probably mislabelled: {counted(offer.doubted, 'source polygon')}."
-    if len(unused := numbers[strengths < 0.2]):
-        yield f"These source classes match no target class, and were set aside: {listed(unused)}."

@@ -8,11 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..samples import Samples
-from ..student_t import class_scatters, scatter
+from ..student_t import scatter
 
 MOST_AXES = 24  # a long stack is reduced to these, so that the cost of a pixel grows only in proportion to its dates
-_SCENE_SHARE = 0.05  # of the scene's covariance, in the guess at a class's
-GUESS_WORTH = 6  # observations
 _STANDARD_RESOLUTION = 0.22  # in standard deviations, for features of which nothing is known
 
 
@@ -21,6 +19,8 @@ class Space:
     """A row x of features becomes `axes @ (x - centre)`, in units of the least difference that matters."""
 
     centre: np.ndarray
+    units: np.ndarray  # (p,): that difference in each feature
+    deviations: np.ndarray  # (p,): of each feature over the whole target
     axes: np.ndarray  # (d, p)
     scene: np.ndarray  # (d, d): the covariance of the whole target
 
@@ -33,7 +33,7 @@ class Space:
         if len(axes) > MOST_AXES:
             between = sum(scatter(samples.means()) for samples in labelled if len(samples))
             axes = np.linalg.eigh(axes @ (scatter(scene) + between) @ axes)[1][:, -MOST_AXES:].T @ axes
-        return cls(scene.mean(0), axes, scatter(scene @ axes.T))
+        return cls(scene.mean(0), units, spread, axes, scatter(scene @ axes.T))
 
     def points(self, x: np.ndarray) -> np.ndarray:
         return (x - self.centre) @ self.axes.T
@@ -41,15 +41,6 @@ class Space:
     def samples(self, samples: Samples) -> Samples:
         return replace(samples, x=self.points(samples.x))
 
-    @property
-    def guess(self) -> np.ndarray:
-        """How a class may vary: a little in every direction, and more in those in which the scene does."""
-        return _SCENE_SHARE * self.scene + np.eye(len(self.scene))
-
-    def within(self, samples: Samples) -> np.ndarray:
-        """The pooled covariance within classes. The guess gives way as the observations grow in number."""
-        if not len(samples):
-            return self.guess
-        counts = samples.effective_sizes()
-        observed = np.tensordot(counts, class_scatters(samples), 1)
-        return (GUESS_WORTH * self.guess + observed) / (GUESS_WORTH + np.maximum(counts - 1, 0).sum())
+    def features(self, points: np.ndarray) -> np.ndarray:
+        """The reverse of `points`."""
+        return points @ np.linalg.pinv(self.axes).T + self.centre

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from ...feedback import Feedback
-from ..adaptation.adapt import Adaptation
 from ..adaptation.estimator import AdaptedEstimator
 from ..estimator import FitInput
 from ..findings import Findings
@@ -92,11 +91,15 @@ class TFMKL(ScaledEstimator):
 class AdaptedTFMKL(AdaptedEstimator):
     """TFMKL after the default method's adaptation of the source, in its metric and with its labels and weights."""
 
-    def _fit_adapted(self, adapted: Adaptation, feedback: Feedback) -> Predictor:
-        source, target = (adapted.samples[rows].thinned(_PER_CLASS) for rows in (adapted.is_source, ~adapted.is_source))
-        labelled = np.count_nonzero(~adapted.is_source & ~adapted.is_guess) or len(source)
-        inner = _WeightedTFMKL(beta=_RIDGE / labelled, seed=self.seed)
-        predictor = inner._fit(FitInput(source, target, adapted.unlabelled, len(adapted.kept)), feedback)
+    _LABEL_GAP = 2
+
+    def _fit_adapted(self, samples: Samples, feedback: Feedback) -> Predictor:
+        adapted, rows = self.adaptation_, np.arange(len(samples))
+        drawn, labelled = len(adapted.target.labelled), len(adapted.labelled)
+        is_source = (rows >= drawn) & (rows < labelled)
+        source, target = (samples[side].thinned(_PER_CLASS) for side in (is_source, ~is_source))
+        inner = _WeightedTFMKL(beta=_RIDGE / (drawn or len(source)), seed=self.seed)
+        predictor = inner._fit(FitInput(source, target, samples.x[labelled:], len(self.classes_)), feedback)
         self.diagnostics_ |= inner.diagnostics_
         return predictor
 

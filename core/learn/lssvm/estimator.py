@@ -7,33 +7,33 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...feedback import Feedback
-from ..adaptation.adapt import Adaptation
 from ..adaptation.estimator import AdaptedEstimator
 from ..blocks import matmul_blocks
 from ..kernels import distance_blocks, evenly_by_weight, k_means, squared_distances
 from ..predictor import Predictor
+from ..samples import Samples
 from ..solver import solve_primal
 from ..student_t import StudentClasses
 
 _LANDMARKS, _MOST_LANDMARKS = 64, 256
-_KERNEL_SCALE = 2  # times the mean squared difference per dimension
+_KERNEL_SCALE = 0.4  # times the mean squared difference per dimension
 _RIDGE = 1e-3
 
 
 class TransferLSSVM(AdaptedEstimator):
     """LS-SVM transfer learning in which the target chooses the labels and weights that the source is trained with."""
 
-    def _fit_adapted(self, adapted: Adaptation, feedback: Feedback) -> Predictor:
-        samples, scarcity = adapted.samples, adapted.scarcity
+    def _fit_adapted(self, samples: Samples, feedback: Feedback) -> Predictor:
+        scarcity = self.adaptation_.scarcity
         count = min(round(_LANDMARKS / scarcity), _MOST_LANDMARKS)
         typical = samples.x[evenly_by_weight(samples.weights, 2000)]
         landmarks, _ = k_means(typical, count, np.random.default_rng(self.seed), passes=3)
-        scale = _KERNEL_SCALE / samples.x.shape[1]
+        scale = _KERNEL_SCALE / scarcity**2 / samples.x.shape[1]  # many labels can show a finer boundary
 
         def kernel(x: np.ndarray) -> np.ndarray:
             return 1 / np.sqrt(1 + scale * squared_distances(x, landmarks))
 
-        labels = np.eye(len(adapted.kept))[samples.y]
+        labels = np.eye(len(self.classes_))[samples.y]
         penalty = _RIDGE * scarcity * (kernel(landmarks) + 1e-6 * np.eye(len(landmarks)))
         coefficients, intercepts = solve_primal([(kernel(samples.x), labels, samples.weights)], penalty)
         return LandmarkScores(landmarks, scale, coefficients.T, intercepts)

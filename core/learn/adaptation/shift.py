@@ -1,0 +1,64 @@
+"""The shift model: how the mean of each class may move between the source and the target.
+
+In the target, the mean of class k is  s_k + D_k z + e_k,  where s_k is its mean in the source. The calibration error
+z ~ N(0, I) is common to all classes, and D_k says how it moves this one. The class's own change is e_k ~ N(0, P_k).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..student_t import log_tail
+from .space import Space
+
+_MOST_ERRORS = 32  # a long stack has more, of which the largest are kept
+
+
+class ShiftedMeans(NamedTuple):
+    means: np.ndarray  # (k, d)
+    calibrated: np.ndarray  # the same without each class's own change
+    log_evidence: float
+
+
+@dataclass(frozen=True)
+class ShiftModel:
+    means: np.ndarray  # (k, d): s
+    errors: np.ndarray  # (k, d, errors): D
+    changes: np.ndarray  # (k, d, d): P
+
+    def posterior(self, observed: np.ndarray, sizes: np.ndarray, covariances: np.ndarray) -> ShiftedMeans:
+        """Given each class's mean (k, d) of so many observations (k,). It is Bayesian linear regression on z."""
+        count, size = self.means.shape
+        precisions = np.linalg.inv(self.changes + covariances / np.maximum(sizes, 1e-9)[:, None, None])
+        flat, weighted = (slopes.reshape(count * size, -1) for slopes in (self.errors, precisions @ self.errors))
+        error_precision = np.eye(flat.shape[1]) + flat.T @ weighted
+        error = np.linalg.solve(error_precision, weighted.T @ (observed - self.means).ravel())
+        calibrated = self.means + self.errors @ error
+        pulls = np.einsum("kde,ke->kd", precisions, observed - calibrated)
+        # Student's tails let one class be an exception without condemning the rest.
+        distances = np.einsum("kd,kd->k", observed - calibrated, pulls)
+        fits = np.linalg.slogdet(precisions)[1] / 2 + log_tail(distances, size) - log_tail(np.zeros(1), size)
+        evidence = fits[sizes > 0].sum() - (error @ error + np.linalg.slogdet(error_precision)[1]) / 2
+        return ShiftedMeans(calibrated + np.einsum("kde,ke->kd", self.changes, pulls), calibrated, float(evidence))
+
+
+def error_directions(generators: np.ndarray | None, means: np.ndarray, space: Space) -> np.ndarray:
+    """How each calibration error moves classes with these means (k, d), as (k, d, errors).
+
+    Error j moves features x by generators[j] @ [x, 1]. If the features are those of several members, side by side,
+    each member has these errors for itself. With no generators, each axis may shift by part of its spread.
+    """
+    count, size = means.shape
+    if generators is None:
+        return np.tile(np.diag(np.diag(space.scene) ** 0.5 / 3), (count, 1, 1))
+    length = generators.shape[1]
+    members = np.insert(space.features(means).reshape(count, -1, length), length, 1, axis=2)
+    moves = np.einsum("jpq,kmq->kmpj", generators, members)
+    flat = np.einsum("dmp,kmpj->kdmj", space.axes.reshape(size, -1, length), moves).reshape(count * size, -1)
+    if flat.shape[1] > _MOST_ERRORS:
+        directions, lengths, _ = np.linalg.svd(flat, full_matrices=False)
+        flat = (directions * lengths)[:, :_MOST_ERRORS]
+    return flat.reshape(count, size, -1)
