@@ -48,7 +48,7 @@ def find_label_noise(signatures: Samples, votes: np.ndarray, resolution: float) 
     labels = np.eye(samples.y.max() + 1, dtype=np.float32)[samples.y]
     ballots = labels[voters] * (counts * (votes / chances)[voters] / _VOTERS).astype(np.float32)[:, None]
     is_other = samples.groups[:, None] != samples.groups[voters]
-    own_vote = np.bincount(samples.groups, votes)[samples.groups] * _kernel(np.float32(_OWN_DISTANCE * size), size)
+    own_vote = np.bincount(samples.groups, votes)[samples.groups] * _kernel(np.array([_OWN_DISTANCE * size]), size)
 
     def judged(within: np.ndarray) -> LabelNoise:
         x = (samples.x @ whitener(within + np.eye(size)).T).astype(np.float32)
@@ -66,4 +66,4 @@ def find_label_noise(signatures: Samples, votes: np.ndarray, resolution: float) 
 
 
 def _kernel(distances: np.ndarray, size: int) -> np.ndarray:
-    return np.exp(log_tail(distances, size) - log_tail(0 * distances.flat[0], size))
+    return np.exp(log_tail(distances, size) - log_tail(np.zeros(1, distances.dtype), size))

@@ -49,9 +49,9 @@ class Corrections:
             box = tuple(slice(*np.searchsorted(axis, (-reach, reach))) for axis in offsets)
             apart = np.add.outer(*(np.square(axis[part], dtype=np.float32) for axis, part in zip(offsets, box)))
             nearness = np.maximum(1 / (1 + apart / self.range**2) - np.float32(1 / (1 + _REACH**2)), 0)
-            unlike = 1 + reduce(np.add, map(np.square, scaled[(..., *box)] - appearances[voter, :, None, None])) / len(
-                noise
-            )
+            unlike = 1 + reduce(
+                np.add, map(np.square, scaled[:, box[0], box[1]] - appearances[voter, :, None, None])
+            ) / len(noise)
             vote = nearness * np.float32(self.sizes[voter]) / (unlike * np.sqrt(unlike))
             own = votes[self.classes[voter]][box]
             np.maximum(own, vote, out=own)

@@ -35,6 +35,10 @@ def period_and_reach(model: Model, smoothing: int | None) -> tuple[int, int]:
 class PixelProbabilities:
     """They do not depend on how the scene is cut into windows."""
 
+    _values: np.ndarray  # the features of the nodes
+    _valid_nodes: np.ndarray
+    _chances: np.ndarray
+
     def __init__(
         self,
         model: Model,
@@ -129,12 +133,10 @@ class PixelProbabilities:
     def _real_lines(self, lines: search.Lines, features: EdgeAwareSignatures, detail: Detail) -> search.Lines:
         """Without streaks of speckle: those of no clear class, and those on ground as dark, such as a river."""
         under = self._values[:, lines.rows // self._spacing, lines.columns // self._spacing]
-        ratios = powers_of(lines.values[:, lines.pieces] - under, features.mode)
-        contrast = np.abs(reduce(np.add, ratios.reshape(features.mode.members * features.mode.size, -1))) / prod(
-            ratios.shape[:2]
-        )
-        is_clear = self._line_chances.max(0)[lines.pieces] >= detail.line_confidence
-        return lines.chosen(is_clear & ((contrast >= detail.node_contrast) | lines.is_terrace[lines.pieces]))
+        log_ratios = powers_of(lines.values[:, lines.pieces] - under, features.mode)
+        darker_by = -reduce(np.add, log_ratios.reshape(prod(log_ratios.shape[:2]), -1)) / prod(log_ratios.shape[:2])
+        is_faint = (darker_by > 0) & (darker_by < detail.node_contrast) & ~lines.is_terrace[lines.pieces]
+        return lines.chosen(~is_faint & (self._line_chances.max(0)[lines.pieces] >= detail.line_confidence))
 
     def _weigh(self, factors: np.ndarray) -> None:
         """Multiply the probabilities of the nodes by factors, and those of the lines by the nearest."""

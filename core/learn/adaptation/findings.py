@@ -37,7 +37,7 @@ def describe(adapted: Adaptation, names: Sequence[str], mode: Mode | None) -> Fi
     if not adapted.sources:
         return Findings("there is no source")
     each = trusts(adapted)
-    on_ground = adapted.average.weights @ [fit.on_same_ground for fit in adapted.average.fits]
+    on_ground = float(adapted.average.weights @ [fit.on_same_ground for fit in adapted.average.fits])
     warnings = [
         f"'{names[own]}' has no target polygon and looks like '{names[other]}', which keeps that ground. If they are "
         f"one class, join them in CLASS_MAP. If not, draw a polygon of '{names[own]}'."
