@@ -46,12 +46,13 @@ def test_the_demo_needs_nothing_that_qgis_lacks(qgis, tmp_path, monkeypatch):
     assert assessed["results"]["BALANCED_ACCURACY"] > 0.8
 
 
-def test_without_scipy_the_default_works_and_a_method_that_needs_it_says_so(qgis, pair, tmp_path, monkeypatch):
+def test_without_scipy_a_model_still_maps_and_training_says_what_to_install(qgis, pair, tmp_path, monkeypatch):
+    model = qgis.run("polsar:train", **pair.inputs, MODEL=tmp_path / "model.json")["results"]["MODEL"]
     hide(qgis, tmp_path, monkeypatch, "scipy")
-    mapped = qgis.run("polsar:transferclassify", **pair.inputs, OUTPUT=tmp_path / "map.tif")
+    mapped = qgis.run("polsar:classify", INPUT=pair.target, MODEL=model, OUTPUT=tmp_path / "map.tif")
     assert toy.accuracy(toy.read(mapped["results"]["OUTPUT"])) > 0.93
-    finished = qgis.call(qgis.command("polsar:train", **pair.inputs, METHOD="quadratic", MODEL=tmp_path / "model.json"))
-    assert finished.returncode and "needs scipy" in finished.stderr and "Traceback" not in finished.stderr
+    finished = qgis.call(qgis.command("polsar:train", **pair.inputs, MODEL=tmp_path / "other.json"))
+    assert finished.returncode and "install python3-scipy" in finished.stderr and "Traceback" not in finished.stderr
 
 
 def test_the_shipped_graph(qgis, pair, tmp_path):
@@ -158,7 +159,7 @@ def test_one_job_per_extent(qgis, pair, tmp_path):
             "lies on target.tif: check",
         ),
         (
-            lambda f: {"TARGET_POLYGONS": toy.write_geojson(f / "a.json", toy.squares(["a"]))},
+            lambda f: {"TARGET_POLYGONS": toy.write_geojson(f / "a.json", toy.squares(["a"])), "CLASSES": "target"},
             "one class only, 'a': draw",
         ),
         (lambda f: {"TARGET_RASTER": files.write_tiff(f / "dem.tif", {"height": toy.TRUTH.astype("f4")})}, "dem.tif"),
