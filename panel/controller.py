@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Callable
 
 from qgis.core import QgsProject, QgsVectorLayer
@@ -18,13 +20,18 @@ from .class_menu import class_menu
 from .dock import Dock
 from .final_map import MapMaker
 from .hints import hint
+from .history import History
 from .labeller import Labeller
 from .live_map import LiveMap
+from .merged_labels import MergedLabels
 from .messages import Messages
 from .options import OptionsDialog
 from .overlays import place_above, save_as_blank
+from .own_layers import CLASS_FIELD, is_own, move_beside_project, new_label_layer
+from .runner import Runner
 from .state import PanelState
-from .training_layer import CLASS_FIELD, TrainingLayer, new_label_layer
+from .target_labels import TargetLabels
+from .training_layer import TrainingLayer
 
 _SETTLING = 150  # milliseconds after the view or the source last changed
 
@@ -35,13 +42,14 @@ class Controller(QObject):
         super().__init__(self.dock)
         self.canvas, self._project = canvas, QgsProject.instance()
         self.state = PanelState()
-        self.labels: TrainingLayer | None = None
+        self._histories: dict[tuple[str, ...], History] = defaultdict(History)  # by target and choice of labels
         self.classes: list[ListedClass] = []
         self._source_classes: list[ListedClass] = []
         self._messages = Messages(message_bar)
-        self.live = LiveMap(canvas, self)
-        self.labeller = Labeller(canvas, self.live, self._labels_to_edit, self)
-        self.map_maker = MapMaker(self._messages, self.dock)
+        self.live = LiveMap(canvas, self.labels, self)
+        self.labeller = Labeller(canvas, self.live, self.labels, self._labels_to_add_to, self)
+        self.runner = Runner(self._messages, self)
+        self.map_maker = MapMaker(self.runner, self._messages, self._map_inputs, self.dock)
         # A timer turns the many signals of one change into one call.
         self._relearn, self._reopen = self._timer(self._labels_changed, 0), self._timer(self._open, _SETTLING)
         self._remap, self._recheck = (
@@ -56,6 +64,7 @@ class Controller(QObject):
             self._project.layersWillBeRemoved.connect(self._let_go),
             self._project.cleared.connect(self._forget_project),
             self._project.layersAdded.connect(self.dock.hide_overlays),
+            self._project.writeProject.connect(self._project_is_saved),
             self._project.writeMapLayer.connect(save_as_blank),
         ]
         self._connect_own_parts()
@@ -72,7 +81,7 @@ class Controller(QObject):
         for link in (*self._links, *self._layer_links):
             QObject.disconnect(link)
         self.dock.blockSignals(True)
-        self.map_maker.cancel(wait=True)
+        self.runner.cancel(wait=True)
         self.labeller.close()
         self.live.close()
         self._messages.clear()
@@ -91,12 +100,14 @@ class Controller(QObject):
         dock.new_class.returnPressed.connect(self._add_class)
         dock.opacity.valueChanged.connect(lambda opacity: self._set_state(replace(self.state, opacity=opacity)))
         dock.results.polygon_clicked.connect(self._go_to_polygon)
-        dock.make_map.clicked.connect(lambda: self.map_maker.start_or_cancel(self.state))
+        dock.make_map.clicked.connect(self._make_map_or_cancel)
         labeller.tool.class_key_pressed.connect(self._choose)
         labeller.refused.connect(self._messages.warn)
         labeller.changed.connect(self._refresh)
-        self.map_maker.changed.connect(self._refresh)
+        self.runner.changed.connect(self._refresh)
+        self.map_maker.made.connect(self._take_map)
         self.live.changed.connect(self._take_result)
+        self.live.warned.connect(self._messages.warn)
 
     def _timer(self, slot: Callable[[], None], milliseconds: int) -> QTimer:
         timer = QTimer(self)
@@ -109,9 +120,6 @@ class Controller(QObject):
 
     def _take_choices(self) -> None:
         state = self.dock.chosen(self.state)
-        if self.state.target and state.target != self.state.target:  # these labels and hints were for that scene
-            options = {name: value for name, value in state.options.items() if not name.startswith("TARGET_")}
-            state = replace(state, labels="", labels_field="", options=options)
         is_new_target = state.target != self.state.target
         self._set_state(state)
         if is_new_target and self.live.target:
@@ -127,16 +135,22 @@ class Controller(QObject):
         before, self.state = self.state, replace(state, is_open=not self.dock.isHidden())
         self.state.write(self._project)
         self.dock.show_state(self.state)
-        labels_differ = (before.labels, before.labels_field) != (state.labels, state.labels_field)
-        if labels_differ:
-            layer = self._project.mapLayer(state.labels)
-            self.labels = TrainingLayer(layer, state.labels_field) if state.labels and state.labels_field else None
+        labels_differ = (before.label_layers, before.labels_field) != (state.label_layers, state.labels_field)
+        if before.target != state.target:
+            self._show_labels_of(before, False)
+            self._show_labels_of(state, True)
         self._watch_layers()
         if before.scenes != state.scenes:
             self._open()
         elif labels_differ:
             self._relearn.start()
         self._refresh()
+
+    def _show_labels_of(self, state: PanelState, visible: bool) -> None:
+        """Another target may cover the same ground, where these labels would pass for its own."""
+        for layer in filter(None, map(self._project.mapLayer, state.label_layers)):
+            if is_own(layer) and (node := self._project.layerTreeRoot().findLayer(layer)):
+                node.setItemVisibilityChecked(visible)
 
     def _watch_layers(self) -> None:
         """Changes that are made with QGIS's own tools count too."""
@@ -159,16 +173,27 @@ class Controller(QObject):
     def _let_go(self, layer_ids: list[Any]) -> None:
         """Layers are about to be deleted, so no thread may go on reading them."""
         gone = {entry if isinstance(entry, str) else entry.id() for entry in layer_ids}
-        if gone & set(self.state.layers):
-            self.map_maker.cancel(wait=True)
+        is_in_use = bool(gone & set(self.state.layers))
+        for history in self._histories.values():
+            history.forget(gone)
+        if is_in_use:
+            self.runner.cancel(wait=True)
             self.live.stop()
-            self.state, self.labels = self.state.without(gone), None if self.state.labels in gone else self.labels
-            self._watch_layers()
             self._reopen.start()
+        if (state := self.state.without(gone)) != self.state:
+            self.state = state
+            self.state.write(self._project)
+            self._watch_layers()
 
     def _forget_project(self) -> None:
-        self.state, self.labels = PanelState(), None
+        self.state = PanelState()
+        self._histories.clear()
         self._open()
+
+    def _project_is_saved(self, *_: object) -> None:
+        """QGIS has yet to write the layers, so the project will name their new files."""
+        with self.labeller.editing():
+            move_beside_project()
 
     def _open(self) -> None:
         self._reopen.stop()
@@ -203,7 +228,10 @@ class Controller(QObject):
             canvas.refresh()
 
     def _go_to_polygon(self, role: str, feature_id: int) -> None:
-        layer = self._project.mapLayer(self.state.labels if role == "target" else self.state.source_labels)
+        layer_id = self.state.source_labels
+        if role == "target" and self.live.learnt_labels:
+            layer_id, feature_id = self.live.learnt_labels.origin(feature_id)
+        layer = self._project.mapLayer(layer_id)
         if isinstance(layer, QgsVectorLayer):
             canvas = self.canvas
             canvas.zoomToFeatureIds(layer, [feature_id])
@@ -213,24 +241,35 @@ class Controller(QObject):
 
     # Labels and classes
 
-    def _labels_to_edit(self) -> TrainingLayer:
-        if self.live.target is None:
+    def labels(self) -> TargetLabels:
+        state, own, users = self.state, None, None
+        chosen, added = map(self._project.mapLayer, (state.labels, state.added_labels.get(state.labels, "")))
+        history = self._histories[state.target, state.labels, state.labels_field]
+        if chosen and state.labels_field and is_own(chosen):
+            own = TrainingLayer(chosen, state.labels_field)
+        elif chosen and state.labels_field:
+            own, users = TrainingLayer(added, CLASS_FIELD) if added else None, TrainingLayer(chosen, state.labels_field)
+        return TargetLabels(own, users, history, self.live.from_scene)
+
+    def _labels_to_add_to(self) -> TargetLabels:
+        state, live = self.state, self.live
+        if live.target is None:
             raise InputError(tr("Choose the target first."))
-        if not self.state.labels:
-            layer = new_label_layer(self.live.target)
-            place_above(layer, self.live.preview.layer or self.live.picture.layer or self.live.target)
-            self._set_state(replace(self.state, labels=layer.id(), labels_field=CLASS_FIELD))
-            self._messages.inform(tr("Your labels are saved as you make them, in {}.").format(layer_file(layer)))
-        if self.labels is None:
+        if state.labels and not state.labels_field:
             raise InputError(tr("Choose the field that holds the class, beside the layer of labels."))
-        if self.labels.make_lasting():
-            path = layer_file(self.labels.layer)
-            self._messages.inform(tr("The labels were in a temporary layer, and are now saved in {}.").format(path))
-            self.dock.show_state(self.state)
-        self.labels.show_classes(self.classes)
-        return self.labels
+        if self.labels().own is None:
+            layer, users = new_label_layer(live.target), self._project.mapLayer(state.labels)
+            place_above(layer, users or live.preview.layer or live.picture.layer or live.target)
+            if users:
+                self._set_state(replace(state, added_labels={**state.added_labels, state.labels: layer.id()}))
+            else:
+                self._set_state(replace(state, labels=layer.id(), labels_field=CLASS_FIELD))
+            self._messages.inform(tr("New labels are saved as you make them, in {}.").format(layer_file(layer)))
+        self.labels().show_classes(self.classes)
+        return self.labels()
 
     def _labels_changed(self) -> None:
+        self.live.uncover()
         self.live.learn(self.state)
         self._list_classes()
 
@@ -242,11 +281,10 @@ class Controller(QObject):
         self._refresh()
 
     def _list_classes(self) -> None:
-        labels, chosen = self.labels, self.labeller.chosen
+        labels, chosen = self.labels(), self.labeller.chosen
         self.classes = []
         with self.labeller.editing():
-            in_layer = (labels.styles(), labels.values()) if labels else ({}, [])
-            self.classes = list_classes(*in_layer, self._source_classes)
+            self.classes = list_classes(labels.styles(), labels.values(), self._source_classes)
         same = [entry for entry in self.classes if chosen and entry.key == chosen.key]
         self.labeller.chosen = next(iter(same or self.classes), None)
         self._refresh()
@@ -256,9 +294,9 @@ class Controller(QObject):
             self.labeller.choose(self.classes[row])
 
     def _add_class(self) -> None:
-        with self.labeller.editing() as labels:
-            entry = class_named(self.dock.new_class.text(), self.classes, labels().holds_numbers)
-            labels().show_classes([entry])
+        with self.labeller.editing():
+            entry = class_named(self.dock.new_class.text(), self.classes, self.labels().holds_numbers)
+            self._labels_to_add_to().show_classes([entry])
             self.dock.new_class.clear()
             self._list_classes()
             self.labeller.choose(entry)
@@ -268,14 +306,32 @@ class Controller(QObject):
         if (row := tree.indexAt(position).row()) < 0:
             return
         entry = self.classes[row]
-
-        def change(new: ListedClass | None) -> None:
-            with self.labeller.editing() as labels:
-                labels().replace_class(entry, new)
-
-        menu = class_menu(entry, self.classes, change, tree)
+        menu = class_menu(entry, self.classes, lambda new: self.change_class(entry, new), tree)
         menu.exec(tree.viewport().mapToGlobal(position))
         menu.deleteLater()
+
+    def change_class(self, old: ListedClass, new: ListedClass | None) -> None:
+        with self.labeller.editing():
+            self._labels_to_add_to().replace_class(old, new)
+
+    # The map
+
+    def make_map(self, place: Path) -> None:
+        with self.labeller.editing():
+            self.map_maker.start(self.live.target, place)
+
+    def _make_map_or_cancel(self) -> None:
+        if self.runner.is_running:
+            self.runner.cancel(wait=False)
+        elif place := self.map_maker.ask_for_place():
+            self.make_map(place)
+
+    def _map_inputs(self, folder: Path) -> dict[str, Any]:
+        return self.state.scene_parameters(self._project) | MergedLabels(self.labels()).parameters(folder)
+
+    def _take_map(self, target_id: str, map_id: str) -> None:
+        """The user may have gone on to another target meanwhile."""
+        self._set_state(replace(self.state.with_target(target_id), map=map_id).with_target(self.state.target))
 
     def _pick_tool(self, draws_polygons: bool) -> None:
         self.labeller.tool.set_drawing(draws_polygons)
@@ -290,9 +346,10 @@ class Controller(QObject):
         dock.field.setChecked(tool.isActive() and not tool.draws_polygons)
         dock.polygon.setChecked(tool.isActive() and tool.draws_polygons)
         dock.next_place.setEnabled(live.session is not None)
-        dock.undo.setEnabled(bool(self.labels and self.labels.can_undo))
+        dock.undo.setEnabled(self.labels().history.can_undo)
         dock.show_classes(self.classes, self.labeller.chosen)
         dock.results.show_result(live.result, live.problem)
         dock.activity.setText(live.activity or ("" if live.is_whole_view else tr("Zoom in to preview it all")))
-        dock.make_map.setText(self.map_maker.button_text)
-        dock.make_map.setEnabled(live.result is not None or self.map_maker.is_running)
+        running = self.runner.is_running
+        dock.make_map.setText(tr("Cancel ({:.0f}%)").format(self.runner.progress) if running else tr("Make the map…"))
+        dock.make_map.setEnabled(live.result is not None or running)

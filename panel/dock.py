@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsApplication, QgsMapLayerProxyModel, QgsProject, QgsVectorLayer
@@ -79,7 +80,8 @@ class Dock(QgsDockWidget):
         boxes = {name: getattr(self, name) for name in LAYERS}
         layers = {name: box.currentLayer().id() if box.currentLayer() else "" for name, box in boxes.items()}
         fields = {"labels_field": self.labels_field.currentField(), "source_field": self.source_field.currentField()}
-        return replace(state, **{**layers, **fields})
+        target = layers.pop("target")
+        return replace(state, **{**layers, **fields}).with_target(target)
 
     def show_state(self, state: PanelState) -> None:
         project = QgsProject.instance()
@@ -87,9 +89,15 @@ class Dock(QgsDockWidget):
             _show_layer(getattr(self, name), project.mapLayer(getattr(state, name)))
         _show_fields(self.labels_field, self.labels.currentLayer(), state.labels_field)
         _show_fields(self.source_field, self.source_labels.currentLayer(), state.source_field)
+        self._show_models([Path(path).stem for path in state.options.get("SOURCE_MODELS", ())])
         with QSignalBlocker(self.opacity):
             self.opacity.setValue(state.opacity)
         self.body.setEnabled(bool(state.target))
+
+    def _show_models(self, names: list[str]) -> None:
+        self.models.setText(tr("Saved models: {}").format(", ".join(names)))
+        self.models.setVisible(bool(names))
+        self.source_labels.setAllowEmptyLayer(True, tr("Only the saved models") if names else tr("None"))
 
     def hide_overlays(self) -> None:
         """The panel's own pictures are no inputs."""
@@ -137,6 +145,8 @@ class Dock(QgsDockWidget):
         source_form = QFormLayout(self.source_group)
         source_form.addRow(tr("Scene"), self.source)
         source_form.addRow(tr("Labels"), _row(self.source_labels, self.source_field))
+        self.models = _label()
+        source_form.addRow(self.models)
         layout.addWidget(self.source_group)
 
     def _add_tools(self, layout: QBoxLayout) -> None:
@@ -185,7 +195,7 @@ class Dock(QgsDockWidget):
         self.activity.setWordWrap(False)
         self.activity.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.make_map = QPushButton(icon("classify"), "")
-        self.make_map.setToolTip(tr("Map the whole scene to a file, with a report."))
+        self.make_map.setToolTip(tr("Map the whole scene into a new folder, with its model, confidence and report."))
         layout.addLayout(_row(QLabel(tr("Preview")), self.opacity))
         last_row = _row(self.activity, self.make_map)
         last_row.setStretch(0, 1)

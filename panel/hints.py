@@ -21,11 +21,9 @@ def hint(state: PanelState, live: LiveMap, labeller: Labeller, classes: Sequence
     if labeller.is_searching:
         return tr("Looking for places worth labelling…")
     if labeller.place and not classes:
-        return tr("What is in the yellow square? Type the name of its class below. N skips it, and Esc stops.")
+        return tr("What is in the white square? Type the name of its class below. N skips it, and Esc stops.")
     if labeller.place:
-        return tr(
-            "What is in the yellow square? Press its key, click its class, or type a new one. N skips, Esc stops."
-        )
+        return tr("What is in the white square? Press its key, click its class, or type a new one. N skips, Esc stops.")
     if labeller.chosen is None:
         return tr(
             "Type the name of a class below, such as water. Or press Next place, to be shown each kind of ground."

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Callable
 
-from qgis.core import QgsCoordinateTransform, QgsCsException, QgsGeometry, QgsPointXY, QgsProject
+from qgis.core import QgsCoordinateTransform, QgsCsException, QgsGeometry, QgsPointXY
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, pyqtSignal
@@ -17,22 +17,27 @@ from ..core.labelling.class_list import ListedClass
 from ..core.labelling.suggest import Suggestion
 from .live_map import LiveMap, reason
 from .map_tool import LabelTool, Outline
-from .training_layer import TrainingLayer
+from .target_labels import TargetLabels, transformed
 
 _PLACE_VIEW = 40  # how many times wider than a suggested square the view is made, at most
 
 
 class Labeller(QObject):
-    """`labels_to_edit` gives the training layer, and makes it first if need be."""
+    """`labels` gives the target's labels as they are. `labels_to_add_to` first makes the panel's layer, if need be."""
 
     changed = pyqtSignal()  # the place that awaits a class
     refused = pyqtSignal(str)
 
     def __init__(
-        self, canvas: QgsMapCanvas, live: LiveMap, labels_to_edit: Callable[[], TrainingLayer], parent: QObject
+        self,
+        canvas: QgsMapCanvas,
+        live: LiveMap,
+        labels: Callable[[], TargetLabels],
+        labels_to_add_to: Callable[[], TargetLabels],
+        parent: QObject,
     ) -> None:
         super().__init__(parent)
-        self._canvas, self._live, self._labels_to_edit = canvas, live, labels_to_edit
+        self._canvas, self._live, self._labels, self._labels_to_add_to = canvas, live, labels, labels_to_add_to
         self.chosen: ListedClass | None = None
         self.place: Suggestion | None = None
         self.is_searching = False
@@ -52,6 +57,7 @@ class Labeller(QObject):
         if self._canvas.mapTool() is not self.tool:
             self._canvas.setMapTool(self.tool)
         self._canvas.setFocus()
+        self._live.uncover()
 
     def deactivate(self) -> None:
         self._canvas.unsetMapTool(self.tool)
@@ -68,8 +74,8 @@ class Labeller(QObject):
         self.chosen = entry
         self.activate()
         if self.place:
-            with self.editing() as labels:
-                labels().add_polygon(self._from_scene(self.place.geometry, labels().layer), entry)
+            with self.editing():
+                self._labels_to_add_to().add_polygon(_polygon(self.place.geometry), entry)
                 self.next_place()
         self.changed.emit()
 
@@ -94,49 +100,50 @@ class Labeller(QObject):
         self.leave_place()
 
     def undo(self) -> None:
-        with self.editing() as labels:
-            labels().undo()
+        with self.editing():
+            self._labels().history.undo()
 
     def redo(self) -> None:
-        with self.editing() as labels:
-            labels().redo()
+        with self.editing():
+            self._labels().history.redo()
 
     @contextmanager
-    def editing(self) -> Iterator[Callable[[], TrainingLayer]]:
+    def editing(self) -> Iterator[None]:
         """Tell the user of an edit that cannot be made."""
         try:
-            yield self._labels_to_edit
+            yield
         except InputError as error:
             self._refuse(error)
         except QgsCsException:
             self.refused.emit(tr("That place is outside the area of the layer's CRS."))
 
     def _label_field(self, point: QgsPointXY) -> None:
-        with self.editing() as labels:
-            entry, session = self._chosen_class(), self._live.session
-            clicked = self._live.from_canvas(labels().layer).transform(point)
-            if existing := labels().at(clicked):
-                labels().relabel(existing, entry)
+        with self.editing():
+            entry, session, labels = self._chosen_class(), self._live.session, self._labels_to_add_to()
+            clicked = self._to_scene.transform(point)
+            if labels.relabel_at(clicked, entry):
                 return
             if session is None:
                 raise InputError(self._live.problem or tr("The scene is still opening: click again in a moment."))
-            on_scene = self._live.from_canvas(self._live.target).transform(point)
 
             def add(field: dict[str, Any]) -> None:
                 with self.editing():
-                    labels().add_field(self._from_scene(field, labels().layer), clicked, entry)
+                    self._labels_to_add_to().add_field(_polygon(field), clicked, entry)
 
-            self._live.clicks.submit(lambda _: session.field_at(on_scene.x(), on_scene.y()), add, self._refuse)
+            self._live.clicks.submit(lambda _: session.field_at(clicked.x(), clicked.y()), add, self._refuse)
 
     def _label_polygon(self, shape: QgsGeometry) -> None:
-        with self.editing() as labels:
+        with self.editing():
             entry = self._chosen_class()
-            shape.transform(self._live.from_canvas(labels().layer))
-            labels().add_polygon(shape, entry)
+            self._labels_to_add_to().add_polygon(transformed(shape, self._to_scene), entry)
 
     def _remove(self, point: QgsPointXY) -> None:
-        with self.editing() as labels:
-            labels().remove(labels().at(self._live.from_canvas(labels().layer).transform(point)))
+        with self.editing():
+            self._labels().remove_at(self._to_scene.transform(point))
+
+    @property
+    def _to_scene(self) -> QgsCoordinateTransform:
+        return self._live.from_canvas(self._live.target)
 
     def _chosen_class(self) -> ListedClass:
         if self.chosen is None:
@@ -151,16 +158,16 @@ class Labeller(QObject):
         self.changed.emit()
 
     def _go_to_waiting_place(self) -> bool:
-        with self.editing() as labels:
+        with self.editing():
             while self._places and not self.place:
                 place = self._places.pop(0)
-                if not labels().is_labelled(self._from_scene(place.geometry, labels().layer)):
+                if not self._labels().is_labelled(_polygon(place.geometry)):
                     self.place = place
                     self._show(place)
         return self.place is not None
 
     def _show(self, place: Suggestion) -> None:
-        shape = self._from_scene(place.geometry, None)
+        shape = transformed(_polygon(place.geometry), self._live.from_scene())
         self._marker.show(shape)
         box = shape.boundingBox()
         if self._canvas.extent().height() > _PLACE_VIEW * box.height():
@@ -168,14 +175,12 @@ class Labeller(QObject):
         self._canvas.setCenter(box.center())
         self._canvas.refresh()
 
-    def _from_scene(self, polygon: dict[str, Any], layer: Any) -> QgsGeometry:
-        """A GeoJSON polygon on the target, in the CRS of a layer or else of the canvas."""
-        shape = QgsGeometry.fromPolygonXY([[QgsPointXY(*point) for point in ring] for ring in polygon["coordinates"]])
-        crs = self._canvas.mapSettings().destinationCrs() if layer is None else self._live.crs_of(layer)
-        shape.transform(QgsCoordinateTransform(self._live.crs_of(self._live.target), crs, QgsProject.instance()))
-        return shape.makeValid()
-
     def _refuse(self, error: Exception) -> None:
         self.is_searching = False
         self.refused.emit(reason(error))
         self.changed.emit()
+
+
+def _polygon(geojson: dict[str, Any]) -> QgsGeometry:
+    rings = [[QgsPointXY(*point) for point in ring] for ring in geojson["coordinates"]]
+    return QgsGeometry.fromPolygonXY(rings).makeValid()

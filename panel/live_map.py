@@ -5,6 +5,8 @@ from __future__ import annotations
 import shutil
 import traceback
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Callable
@@ -32,8 +34,10 @@ from ..core.io.labels.polygons import Polygons
 from ..core.labelling.preview import Preview
 from ..core.labelling.session import LiveResult, Session
 from ..core.labelling.worker import Worker
-from .overlays import Overlay, new_picture_folder, raise_above
+from .merged_labels import MergedLabels
+from .overlays import Overlay, lower_results, new_picture_folder, raise_above
 from .state import ALGORITHM, PanelState
+from .target_labels import TargetLabels
 
 
 def reason(error: Exception) -> str:
@@ -49,10 +53,13 @@ class LiveMap(QObject):
     """The inputs are read by the algorithm's own `Run`, so the preview cannot differ from the final map."""
 
     changed = pyqtSignal()  # the activity, the result or the problem
+    warned = pyqtSignal(str)  # of a failure that leaves the result as it is
     _delivered = pyqtSignal(object)
 
-    def __init__(self, canvas: QgsMapCanvas, parent: QObject) -> None:
+    def __init__(self, canvas: QgsMapCanvas, labels: Callable[[], TargetLabels], parent: QObject) -> None:
         super().__init__(parent)
+        self._labels = labels
+        self.learnt_labels: MergedLabels | None = None  # those that `result` names
         self.session: Session | None = None
         self.result: LiveResult | None = None
         self.problem = ""
@@ -94,6 +101,16 @@ class LiveMap(QObject):
         canvas_crs = self._canvas.mapSettings().destinationCrs()
         return QgsCoordinateTransform(canvas_crs, self.crs_of(layer), QgsProject.instance())
 
+    def from_scene(self, layer: Any = None) -> QgsCoordinateTransform:
+        """To the CRS of a layer, or else of the canvas."""
+        crs = self._canvas.mapSettings().destinationCrs() if layer is None else self.crs_of(layer)
+        return QgsCoordinateTransform(self.crs_of(self.target), crs, QgsProject.instance())
+
+    def uncover(self) -> None:
+        """Labelling goes on, so earlier maps go below the picture, the preview and the labels."""
+        if ground := self.picture.layer or self.target:
+            lower_results(ground)
+
     def open(self, state: PanelState) -> None:
         """Start again with other scenes, source labels or options."""
         self.stop()
@@ -123,7 +140,9 @@ class LiveMap(QObject):
         except QgsCsException:  # the view reaches beyond where the scene's CRS is defined
             box = self.target.extent()
         extent, path = (box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()), self._new_file()
-        self._mapping.submit(lambda feedback: session.preview(result, extent, path, feedback), self._mapped, self._fail)
+        self._mapping.submit(
+            lambda feedback: session.preview(result, extent, path, feedback), self._mapped, self._fail_to_preview
+        )
         self.changed.emit()
 
     def set_opacity(self, opacity: float) -> None:
@@ -153,19 +172,24 @@ class LiveMap(QObject):
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _start_opening(self) -> None:
-        run = self._run(self._state.scene_parameters(QgsProject.instance()))
-        self._rasters = run.rasters
+        """The source's polygons are copied here, since the user may edit them while the worker opens the scenes."""
+        parameters = self._state.scene_parameters(QgsProject.instance())
+        whole = self._run(parameters)
+        scene = "SOURCE_RASTER" if "SOURCE_RASTER" in whole.rasters else "TARGET_RASTER"
+        polygons = whole.polygons("SOURCE_POLYGONS", "SOURCE_FIELD", scene)
+        settings, options, threads = whole.settings(), whole.map_options("TARGET_RASTER"), whole.threads
+        files_only = self._run({**parameters, "SOURCE_POLYGONS": None})
+        self._rasters = whole.rasters
 
         def open_session(feedback: Feedback) -> Session:
-            return Session(run.inputs(), run.settings(), run.map_options("TARGET_RASTER"), run.threads)
+            return Session(replace(files_only.inputs(), source_polygons=polygons), settings, options, threads)
 
         self._mapping.submit(open_session, self._opened, self._fail)
 
     def _opened(self, session: Session) -> None:
         self.session = session
         self.learn(self._state)
-        hints = {name: value for name, value in self._state.options.items() if name.startswith("TARGET_")}
-        wanted, path = (self._rasters.get("TARGET_RASTER"), hints), self._new_file()
+        wanted, path = (self._rasters.get("TARGET_RASTER"), self._state.target_options), self._new_file()
 
         def painted(_: object) -> None:
             self._painted = wanted
@@ -173,17 +197,20 @@ class LiveMap(QObject):
             self.changed.emit()
 
         if wanted != self._painted or not self.picture.layer:
-            self._painting.submit(lambda feedback: session.paint(path, feedback), painted, self._fail)
+            self._painting.submit(lambda feedback: session.paint(path, feedback), painted, self._fail_to_paint)
 
     def _start_learning(self) -> None:
-        run = self._run(self._state.label_parameters(QgsProject.instance()))
+        labels = MergedLabels(self._labels())
+        run = self._run({"TARGET_RASTER": self._state.target, **labels.parameters()})
         polygons: Polygons | None = run.polygons("TARGET_POLYGONS", "TARGET_FIELD", "TARGET_RASTER")
         session: Any = self.session
         self._is_learning = True
-        self._mapping.submit(lambda feedback: session.learn(polygons, feedback), self._learnt, self._fail)
+        self._mapping.submit(
+            lambda feedback: session.learn(polygons, feedback), partial(self._learnt, labels), self._fail
+        )
 
-    def _learnt(self, result: LiveResult | None) -> None:
-        self.result, self.problem, self._is_learning = result, "", False
+    def _learnt(self, labels: MergedLabels, result: LiveResult | None) -> None:
+        self.result, self.learnt_labels, self.problem, self._is_learning = result, labels, "", False
         if result is None:
             self.preview.remove()
         self.map_view()
@@ -199,8 +226,8 @@ class LiveMap(QObject):
     def _show(self, overlay: Overlay, path: Path, below: Any) -> Any:
         layer = overlay.show(path, self.target, below)
         raise_above(layer, below)
-        if labels := QgsProject.instance().mapLayer(self._state.labels):
-            raise_above(labels, layer)
+        for labels in self._labels().layers:
+            raise_above(labels.layer, layer)
         return layer
 
     def _fail(self, error: Exception) -> None:
@@ -208,11 +235,22 @@ class LiveMap(QObject):
         self.preview.remove()  # it would show labels that are no longer there
         self.changed.emit()
 
+    def _fail_to_preview(self, error: Exception) -> None:
+        self.preview.remove()
+        self.warned.emit(tr("The preview cannot be drawn. {}").format(reason(error)))
+        self.changed.emit()
+
+    def _fail_to_paint(self, error: Exception) -> None:
+        self.warned.emit(tr("The Pauli picture cannot be drawn. {}").format(reason(error)))
+        self.changed.emit()
+
     def _attempt(self, start: Callable[[], None]) -> None:
         try:
             start()
         except InputError as error:
             self._fail(error)
+        except QgsCsException:
+            self._fail(InputError(tr("Some labels lie outside the area of the other layer's CRS: remove them.")))
 
     def _run(self, parameters: dict[str, Any]) -> Run:
         context = QgsProcessingContext()

@@ -14,12 +14,12 @@ CLASS_KEYS = "1234567890"
 
 
 class Outline:
-    """A bright line with a dark edge, which shows on any ground."""
+    """A white line between black ones. Every colour is taken by some ground: Sentinel-1's picture is mostly yellow."""
 
     def __init__(self, canvas: QgsMapCanvas) -> None:
         self._band = QgsRubberBand(canvas, QgsWkbTypes.GeometryType.PolygonGeometry)
         self._band.setFillColor(QColor(0, 0, 0, 0))
-        self._band.setStrokeColor(QColor("yellow"))
+        self._band.setStrokeColor(QColor("white"))
         self._band.setSecondaryStrokeColor(QColor("black"))
         self._band.setWidth(2)
 

@@ -1,4 +1,4 @@
-"""The two layers that the panel owns and draws again as needed: the Pauli picture and the preview."""
+"""The layers that the panel shows, and their order. It draws two again as needed: the Pauli picture and the preview."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from qgis.PyQt.QtCore import QStandardPaths
 
 _ABANDONED = 7 * 24 * 3600  # seconds after which a folder of pictures is taken to be left over from a crash
 _ROLE = "polsar_transfer/overlay"
+_IS_RESULT = "polsar_transfer/map"
 _BLANK_BAND = '<VRTRasterBand dataType="Byte"><NoDataValue>0</NoDataValue></VRTRasterBand>'
 # One empty pixel, which GDAL opens with no file.
 _BLANK = (
@@ -62,11 +63,34 @@ def place_above(layer: QgsMapLayer, below: QgsMapLayer) -> None:
 
 def raise_above(layer: QgsMapLayer, below: QgsMapLayer) -> None:
     """Move a layer of the project just above another, if that one hides it."""
+    if _hides(below, layer):
+        _move_next_to(layer, below, 0)
+
+
+def show_result(layer: QgsMapLayer) -> None:
+    """Add a map, or something made from it, on top of all layers."""
+    layer.setCustomProperty(_IS_RESULT, True)
+    QgsProject.instance().addMapLayer(layer, False)
+    QgsProject.instance().layerTreeRoot().insertLayer(0, layer)
+
+
+def lower_results(above: QgsMapLayer) -> None:
+    """Move the results that hide a layer just below it, in their order."""
+    for node in reversed(QgsProject.instance().layerTreeRoot().findLayers()):
+        if (layer := node.layer()) and layer.customProperty(_IS_RESULT) and _hides(layer, above):
+            _move_next_to(layer, above, 1)
+
+
+def _hides(layer: QgsMapLayer, other: QgsMapLayer) -> bool:
+    order = QgsProject.instance().layerTreeRoot().findLayerIds()
+    return layer.id() in order and other.id() in order[order.index(layer.id()) + 1 :]
+
+
+def _move_next_to(layer: QgsMapLayer, neighbour: QgsMapLayer, offset: int) -> None:
     root = QgsProject.instance().layerTreeRoot()
-    order, node, other = root.findLayerIds(), root.findLayer(layer), root.findLayer(below)
-    if node and other and order.index(layer.id()) > order.index(below.id()):
-        other.parent().insertChildNode(other.parent().children().index(other), node.clone())
-        node.parent().removeChildNode(node)
+    node, other = root.findLayer(layer), root.findLayer(neighbour)
+    other.parent().insertChildNode(other.parent().children().index(other) + offset, node.clone())
+    node.parent().removeChildNode(node)
 
 
 class Overlay:

@@ -8,8 +8,11 @@ from typing import Any
 
 from qgis.core import QgsProject, QgsRasterLayer
 
+from .own_layers import CLASS_FIELD, recognise_unmarked
+
 ALGORITHM = "polsar:transferclassify"
 LAYERS = "target", "labels", "source", "source_labels"
+_OF_TARGET = "labels", "labels_field", "added_labels", "map", "check"
 _ENTRY = "polsar_transfer", "panel"
 
 
@@ -26,10 +29,17 @@ class PanelState:
     options: dict[str, Any] = field(default_factory=dict)
     opacity: int = 60  # of the preview, in percent
     is_open: bool = False
+    added_labels: dict[str, str] = field(default_factory=dict)  # the panel's layer beside each of the user's
+    map: str = ""  # the latest that was made of the target
+    check: str = ""  # the points at which it is checked
+    other_targets: dict[str, dict[str, Any]] = field(default_factory=dict)  # what belongs to each earlier target
 
     @classmethod
     def read(cls, project: QgsProject) -> PanelState:
         stored = json.loads(project.readEntry(*_ENTRY, "{}")[0])
+        labels, target = (project.mapLayer(stored.get(name, "")) for name in ("labels", "target"))
+        if labels and target and "added_labels" not in stored:
+            recognise_unmarked(labels, target)
         return cls(**{entry.name: stored[entry.name] for entry in fields(cls) if entry.name in stored})
 
     def write(self, project: QgsProject) -> None:
@@ -39,21 +49,51 @@ class PanelState:
     @property
     def scenes(self) -> PanelState:
         """The part of the state that the scenes are opened with."""
-        return replace(self, labels="", labels_field="", opacity=0, is_open=False)
+        return PanelState(self.target, "", "", self.source, self.source_labels, self.source_field, self.options)
+
+    @property
+    def label_layers(self) -> list[str]:
+        """The chosen layer of labels, and the panel's layer beside it."""
+        return list(filter(None, (self.labels, self.added_labels.get(self.labels))))
+
+    @property
+    def target_options(self) -> dict[str, Any]:
+        return {name: value for name, value in self.options.items() if name.startswith("TARGET_")}
+
+    def with_target(self, target: str) -> PanelState:
+        """Each target keeps its own labels, hints, map and check."""
+        if target == self.target:
+            return self
+        others, blank = dict(self.other_targets), PanelState()
+        own = dict(others.pop(target, {}))
+        options = own.pop("options", {})
+        if self.target:
+            others[self.target] = {name: getattr(self, name) for name in _OF_TARGET} | {"options": self.target_options}
+            own = {name: getattr(blank, name) for name in _OF_TARGET} | own
+        shared = {
+            name: value for name, value in self.options.items() if not (self.target and name in self.target_options)
+        }
+        return replace(self, target=target, options=shared | options, other_targets=others, **own)
 
     @property
     def layers(self) -> list[str]:
         """The ids of the layers in use. An option may list further layers, or files."""
         listed = [entry for value in self.options.values() if isinstance(value, list) for entry in value]
-        return [entry for entry in (*(getattr(self, name) for name in LAYERS), *listed) if isinstance(entry, str)]
+        chosen = self.target, self.source, self.source_labels, *self.label_layers
+        return [entry for entry in (*chosen, *listed) if isinstance(entry, str)]
 
     def without(self, layer_ids: set[str]) -> PanelState:
-        options = {
-            name: [entry for entry in value if entry not in layer_ids] if isinstance(value, list) else value
-            for name, value in self.options.items()
-        }
-        cleared: dict[str, Any] = {name: "" for name in LAYERS if getattr(self, name) in layer_ids}
-        return replace(self, options=options, **cleared)
+        def pruned(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: pruned(entry) for key, entry in value.items() if key not in layer_ids}
+            if isinstance(value, list):
+                return [entry for entry in value if entry not in layer_ids]
+            return "" if value in layer_ids else value
+
+        state = self.with_target("") if self.target in layer_ids else self
+        if state.labels in layer_ids:  # the labels that were added to the user's go on alone
+            state = replace(state, labels=state.added_labels.get(state.labels, ""), labels_field=CLASS_FIELD)
+        return PanelState(**pruned(asdict(state)))
 
     def scene_parameters(self, project: QgsProject) -> dict[str, Any]:
         """The parameters that an edit of the labels does not change."""
@@ -64,10 +104,3 @@ class PanelState:
             given |= {"SOURCE_RASTER": self.source, "SOURCE_POLYGONS": self.source_labels}
             given["SOURCE_FIELD"] = self.source_field
         return {name: value for name, value in given.items() if value not in ("", [])}
-
-    def label_parameters(self, project: QgsProject) -> dict[str, Any]:
-        """An empty layer is left out, so that the source alone can give a first map."""
-        layer = project.mapLayer(self.labels)
-        if layer is None or not self.labels_field or not layer.featureCount():
-            return {"TARGET_RASTER": self.target}
-        return {"TARGET_RASTER": self.target, "TARGET_POLYGONS": self.labels, "TARGET_FIELD": self.labels_field}

@@ -1,174 +1,170 @@
-"""Edit the layer of training polygons. Each edit goes to its file at once, and can be undone."""
+"""Read and edit one layer of training polygons."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from itertools import count
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, Optional
 
 from qgis.core import (
-    QgsApplication,
     QgsCategorizedSymbolRenderer,
     QgsFeature,
     QgsFeatureRequest,
     QgsFillSymbol,
     QgsGeometry,
-    QgsPointXY,
-    QgsProcessingUtils,
-    QgsProject,
-    QgsRasterLayer,
     QgsRendererCategory,
-    QgsVectorFileWriter,
     QgsVectorLayer,
     QgsVectorLayerUtils,
     QgsWkbTypes,
 )
 from qgis.PyQt.QtGui import QColor
 
-from ..algorithms.layers import layer_file, legend_of, plain
+from ..algorithms.layers import legend_of, plain
 from ..algorithms.parameters import tr
 from ..core.errors import InputError
 from ..core.io.labels.classes import ClassStyle, Key, class_key
 from ..core.labelling.class_list import ListedClass
-
-CLASS_FIELD = "class"
+from .own_layers import CLASS_FIELD, is_own
 
 Change = tuple[Optional[QgsFeature], Optional[QgsFeature]]  # a feature before and after; None where there is none
-
-
-def new_label_layer(target: QgsRasterLayer) -> QgsVectorLayer:
-    """An empty layer in a GeoPackage of its own."""
-    layer = QgsVectorLayer(f"Polygon?field={CLASS_FIELD}:string", tr("{} labels").format(target.name()), "memory")
-    layer.setCrs(target.crs())
-    _move_to_file(layer)
-    return layer
 
 
 def likely_class_field(layer: QgsVectorLayer) -> str:
     return next((name for name in (legend_of(layer)[0], CLASS_FIELD) if layer.fields().lookupField(name) >= 0), "")
 
 
-def unused_path(folder: Path, name: str, suffix: str) -> Path:
-    stem = "".join(letter if letter.isalnum() else "_" for letter in name)[:60]
-    paths = (folder / (f"{stem}_{number}{suffix}" if number > 1 else stem + suffix) for number in count(1))
-    return next(path for path in paths if not path.exists())
+@contextmanager
+def saved_edit(layer: QgsVectorLayer) -> Iterator[None]:
+    """One edit, which goes to the file at once. While the user has the layer in edit mode, it joins their edits."""
+    was_editing = layer.isEditable()
+    if not was_editing and not layer.startEditing():
+        raise InputError(tr("{} is read-only: make its file writable.").format(layer.name()))
+    layer.beginEditCommand(tr("Label"))
+    yield
+    layer.endEditCommand()
+    layer.triggerRepaint()
+    if not was_editing and not layer.commitChanges():
+        raise InputError(
+            tr("The label is not saved yet, and {} stays in edit mode. {}").format(
+                layer.name(), " ".join(layer.commitErrors())
+            )
+        )
 
 
 class TrainingLayer:
-    """Geometries are in the layer's CRS. While the user has the layer in edit mode, edits join their unsaved ones."""
+    """Geometries are in the layer's CRS. The methods that return changes only plan them, and `apply` makes them."""
 
     def __init__(self, layer: QgsVectorLayer, field: str) -> None:
         self.layer, self.field = layer, field
-        self._undone: list[list[Change]] = []
-        self._done: list[list[Change]] = []
 
     @property
-    def can_undo(self) -> bool:
-        return bool(self._done)
+    def may_change(self) -> bool:
+        return is_own(self.layer) or self.layer.isEditable()
+
+    def check_may_change(self) -> None:
+        if not self.may_change:
+            text = tr("{} is your own layer, and is left as it is. To change it here, put it in edit mode first.")
+            raise InputError(text.format(self.layer.name()))
 
     @property
     def holds_numbers(self) -> bool:
-        return self.layer.fields().at(self._index).isNumeric()
+        return self._index >= 0 and self.layer.fields().at(self._index).isNumeric()
+
+    def value(self, feature: QgsFeature) -> Any:
+        if self._index < 0:
+            raise InputError(tr("Choose the field that holds the class, beside the layer of labels."))
+        return plain(feature[self._index])
+
+    def key(self, feature: QgsFeature) -> Key | None:
+        return class_key(self.value(feature))
 
     def values(self) -> list[Any]:
         request = QgsFeatureRequest().setFlags(QgsFeatureRequest.Flag.NoGeometry).setSubsetOfAttributes([self._index])
-        return [plain(feature[self._index]) for feature in self.layer.getFeatures(request)]
+        return [self.value(feature) for feature in self.layer.getFeatures(request)]
+
+    def members(self, entry: ListedClass) -> list[QgsFeature]:
+        return [feature for feature in self.layer.getFeatures() if self.key(feature) == entry.key]
+
+    def touching(self, shape: QgsGeometry) -> list[QgsFeature]:
+        return [f for f in self.layer.getFeatures(shape.boundingBox()) if f.geometry().intersects(shape)]
+
+    # The legend, which is where the project keeps the classes and the map takes its colours
 
     def styles(self) -> dict[Key, ClassStyle]:
         field, styles = legend_of(self.layer)
         return styles if self.layer.fields().lookupField(field) == self._index else {}
 
+    def categories(self) -> list[QgsRendererCategory]:
+        return self.layer.renderer().categories() if self.styles() else []
+
+    def set_categories(self, categories: list[QgsRendererCategory]) -> None:
+        """A user's layer keeps its style, unless it is in edit mode and that style is a list of these classes."""
+        if is_own(self.layer) or (self.layer.isEditable() and self.styles()):
+            self.layer.setRenderer(QgsCategorizedSymbolRenderer(self.field, categories))
+            self.layer.triggerRepaint()
+
     def show_classes(self, classes: Iterable[ListedClass]) -> None:
-        """Put the classes in the layer's legend, which is where the project keeps them and the map takes colours."""
         shown = self.styles()
-        if missing := [c for c in classes if c.key not in shown and (isinstance(c.key, int) or not self.holds_numbers)]:
-            self._set_categories([*self._categories(), *map(self._category, missing)])
+        if missing := [entry for entry in classes if entry.key not in shown and self._can_hold(entry)]:
+            self.set_categories([*self.categories(), *(category(c, self._stored(c)) for c in missing)])
 
-    def replace_class(self, old: ListedClass, new: ListedClass | None) -> None:
-        """Recolour or rename a class, or merge it into another. With no `new`, remove it and its polygons."""
-        members = [feature for feature in self.layer.getFeatures() if self._key(feature) == old.key]
-        in_place = [self._category(new)] if new and (new.key == old.key or new.key not in self.styles()) else []
+    def replace_category(self, old: ListedClass, new: ListedClass | None) -> None:
+        in_place = []
+        if new and self._can_hold(new) and (new.key == old.key or new.key not in self.styles()):
+            in_place = [category(new, self._stored(new))]
         categories = []
-        for category in self._categories():
-            categories += in_place if class_key(plain(category.value())) == old.key else [category]
-        if new:
-            self.relabel(members, new)
-        else:
-            self.remove(members)
-        self._set_categories(categories)
+        for shown in self.categories():
+            categories += in_place if category_key(shown) == old.key else [shown]
+        self.set_categories(categories)
 
-    def at(self, point: QgsPointXY) -> list[QgsFeature]:
-        return self.touching(QgsGeometry.fromPointXY(point))
+    # Changes
 
-    def touching(self, shape: QgsGeometry) -> list[QgsFeature]:
-        return [f for f in self.layer.getFeatures(shape.boundingBox()) if f.geometry().intersects(shape)]
+    def adding(self, shape: QgsGeometry, entry: ListedClass) -> list[Change]:
+        return [(None, self._feature(part, {self._index: self._stored(entry)})) for part in polygons(shape)]
 
-    def is_labelled(self, shape: QgsGeometry) -> bool:
-        return any(self._key(feature) is not None for feature in self.touching(shape))
-
-    def add_field(self, shape: QgsGeometry, clicked: QgsPointXY, entry: ListedClass) -> None:
-        """A grown field gives way to the labels that are already there."""
-        for feature in self.touching(shape):
-            if self._key(feature) is not None:
-                shape = shape.difference(feature.geometry().makeValid())
-        if parts := _polygons(shape):
-            nearest = min(parts, key=QgsGeometry.fromPointXY(clicked).distance)
-            self._edit([(None, self._feature(nearest, {self._index: self._value(entry)}))])
-
-    def add_polygon(self, shape: QgsGeometry, entry: ListedClass) -> None:
-        """A drawn polygon is a correction, so it is cut out of the labels of other classes."""
-        shape, changes = shape.makeValid(), list[Change]()
+    def cutting(self, shape: QgsGeometry, entry: ListedClass) -> list[Change]:
+        """Cut a shape out of the labels of other classes."""
+        changes: list[Change] = []
         for old in self.touching(shape):
-            if self._key(old) not in (None, entry.key) and old.geometry().makeValid().intersection(shape).area():
+            if self.key(old) not in (None, entry.key) and old.geometry().makeValid().intersection(shape).area():
                 attributes = dict(enumerate(old.attributes()))
-                rests = [self._feature(p, attributes) for p in _polygons(old.geometry().makeValid().difference(shape))]
+                rests = [self._feature(p, attributes) for p in polygons(old.geometry().makeValid().difference(shape))]
                 changes += [(old, rests.pop(0) if rests else None), *((None, rest) for rest in rests)]
-        changes += [(None, self._feature(part, {self._index: self._value(entry)})) for part in _polygons(shape)]
-        self._edit(changes)
+        return changes
 
-    def relabel(self, features: Iterable[QgsFeature], entry: ListedClass) -> None:
-        changes: list[Change] = [(old, QgsFeature(old)) for old in features if self._key(old) != entry.key]
+    def relabelling(self, features: Iterable[QgsFeature], entry: ListedClass) -> list[Change]:
+        changes = [(old, QgsFeature(old)) for old in features if self.key(old) != entry.key]
         for _, new in changes:
-            new.setAttribute(self._index, self._value(entry))  # type: ignore[union-attr]
-        self._edit(changes)
+            new.setAttribute(self._index, self._stored(entry))
+        return list(changes)
 
-    def remove(self, features: Iterable[QgsFeature]) -> None:
-        self._edit([(feature, None) for feature in features])
-
-    def undo(self) -> None:
-        self._reverse(self._done, self._undone)
-
-    def redo(self) -> None:
-        self._reverse(self._undone, self._done)
+    def apply(self, changes: list[Change]) -> None:
+        self.check_may_change()
+        layer, taken = self.layer, set[int]()
+        found = [before and self._find(before, taken) for before, _ in changes]
+        with saved_edit(layer):
+            for stored, (_, after) in zip(found, changes):
+                if stored is None:
+                    layer.addFeatures(QgsVectorLayerUtils.makeFeatureCompatible(after, layer))
+                elif after is None:
+                    layer.deleteFeature(stored.id())
+                else:
+                    if not _same_outline(stored.geometry(), after.geometry()):
+                        layer.changeGeometry(stored.id(), after.geometry())
+                    layer.changeAttributeValue(stored.id(), self._index, after[self._index])
 
     @property
     def _index(self) -> int:
         return self.layer.fields().lookupField(self.field)
 
-    def _categories(self) -> list[QgsRendererCategory]:
-        return self.layer.renderer().categories() if self.styles() else []
+    def _can_hold(self, entry: ListedClass) -> bool:
+        return isinstance(entry.key, int) or not self.holds_numbers
 
-    def _category(self, entry: ListedClass) -> QgsRendererCategory:
-        return QgsRendererCategory(self._value(entry), _symbol(entry.colour), entry.name)
-
-    def _set_categories(self, categories: list[QgsRendererCategory]) -> None:
-        self.layer.setRenderer(QgsCategorizedSymbolRenderer(self.field, categories))
-        self.layer.triggerRepaint()
-
-    def _key(self, feature: QgsFeature) -> Key | None:
-        return class_key(plain(feature[self._index]))
-
-    def _value(self, entry: ListedClass) -> Any:
-        if not self.holds_numbers:
-            return str(entry.value)
-        if not isinstance(entry.key, int):
-            raise InputError(
-                tr("The field '{}' holds numbers, so it cannot hold '{}': choose a text field.").format(
-                    self.field, entry.name
-                )
-            )
-        return entry.key
+    def _stored(self, entry: ListedClass) -> Any:
+        if not self._can_hold(entry):
+            text = tr("The field '{}' holds numbers, so it cannot hold '{}': choose a text field.")
+            raise InputError(text.format(self.field, entry.name))
+        return entry.key if self.holds_numbers else str(entry.value)
 
     def _feature(self, shape: QgsGeometry, attributes: dict[int, Any]) -> QgsFeature:
         if QgsWkbTypes.isMultiType(self.layer.wkbType()):
@@ -178,84 +174,38 @@ class TrainingLayer:
             self.layer, shape, {index: value for index, value in attributes.items() if index not in keys}
         )
 
-    def _edit(self, changes: list[Change]) -> None:
-        if changes:
-            self._apply(changes)
-            self._done.append(changes)
-            self._undone.clear()
-
-    def _reverse(self, history: list[list[Change]], opposite: list[list[Change]]) -> None:
-        if history:
-            changes = [(after, before) for before, after in reversed(history.pop())]
-            self._apply(changes)
-            opposite.append(changes)
-
-    def _apply(self, changes: list[Change]) -> None:
-        layer, was_editing = self.layer, self.layer.isEditable()
-        found = [before and self._find(before) for before, _ in changes]
-        if not was_editing and not layer.startEditing():
-            raise InputError(tr("{} is read-only: export it as a GeoPackage, and choose that.").format(layer.name()))
-        layer.beginEditCommand(tr("Label"))
-        for stored, (_, after) in zip(found, changes):
-            if stored is None:
-                layer.addFeatures(QgsVectorLayerUtils.makeFeatureCompatible(after, layer))
-            elif after is None:
-                layer.deleteFeature(stored.id())
-            else:
-                layer.changeGeometry(stored.id(), after.geometry())
-                layer.changeAttributeValue(stored.id(), self._index, after[self._index])
-        layer.endEditCommand()
-        layer.triggerRepaint()
-        if not was_editing and not layer.commitChanges():
-            raise InputError(
-                tr("The label is not saved yet, and {} stays in edit mode. {}").format(
-                    layer.name(), " ".join(layer.commitErrors())
-                )
-            )
-
-    def _find(self, wanted: QgsFeature) -> QgsFeature:
-        """By class and outline, since saving an edit can renumber the features."""
+    def _find(self, wanted: QgsFeature, taken: set[int]) -> QgsFeature:
+        """By class and outline, since saving an edit can renumber the features. Each is found only once."""
         shape = wanted.geometry()
-        rounding = 1e-6 * shape.boundingBox().width()
-        for feature in self.layer.getFeatures(shape.boundingBox()):
-            if self._key(feature) == self._key(wanted) and 0 <= feature.geometry().hausdorffDistance(shape) <= rounding:
-                return feature
+        nearby = QgsFeatureRequest() if shape.isEmpty() else QgsFeatureRequest(shape.boundingBox())
+        for request in (QgsFeatureRequest(wanted.id()), nearby):
+            for feature in self.layer.getFeatures(request):
+                is_alike = self.key(feature) == self.key(wanted) and _same_outline(feature.geometry(), shape)
+                if is_alike and feature.id() not in taken:
+                    taken.add(feature.id())
+                    return feature
         raise InputError(tr("That polygon has been changed outside the panel, so this step cannot be undone."))
 
-    def make_lasting(self) -> bool:
-        """Move a temporary layer, which QGIS would delete when it closes, to a file. Returns whether it was one."""
-        layer = self.layer
-        in_temporary_file = Path(QgsProcessingUtils.tempFolder()) in Path(layer_file(layer)).parents
-        if layer.isEditable() or not (layer.providerType() == "memory" or in_temporary_file):
-            return False
-        _move_to_file(layer)
-        self._done.clear()  # the file has one more field
-        self._undone.clear()
-        return True
 
-
-def _move_to_file(layer: QgsVectorLayer) -> None:
-    """Beside the project, or in the user's profile while the project has no file."""
-    folder = Path(QgsProject.instance().homePath() or Path(QgsApplication.qgisSettingsDirPath(), "polsar_transfer"))
-    path = unused_path(folder, layer.name(), ".gpkg")
-    options = QgsVectorFileWriter.SaveVectorOptions()
-    options.driverName, options.layerName = "GPKG", "labels"
-    folder.mkdir(exist_ok=True)
-    error, reason, *_ = QgsVectorFileWriter.writeAsVectorFormatV3(layer, str(path), layer.transformContext(), options)
-    if error != QgsVectorFileWriter.WriterError.NoError:
-        raise InputError(tr("Cannot write {}: save the project in a writable folder. {}").format(path, reason))
-    crs = layer.crs()
-    layer.setDataSource(str(path), layer.name(), "ogr", layer.dataProvider().ProviderOptions())
-    layer.setCrs(crs)
-
-
-def _polygons(shape: QgsGeometry) -> list[QgsGeometry]:
+def polygons(shape: QgsGeometry) -> list[QgsGeometry]:
     return [part for part in shape.asGeometryCollection() if part.area() > 0]
 
 
-def _symbol(colour: str) -> QgsFillSymbol:
+def category(entry: ListedClass, value: Any) -> QgsRendererCategory:
     """Half clear, so that the ground shows, and outlined, so that it stands out from a preview of its own colour."""
-    symbol, fill = QgsFillSymbol.createSimple({"outline_color": "white", "outline_width": "0.45"}), QColor(colour)
+    symbol = QgsFillSymbol.createSimple({"outline_color": "white", "outline_width": "0.45"})
+    fill = QColor(entry.colour)
     fill.setAlpha(170)
     symbol.setColor(fill)
-    return symbol
+    return QgsRendererCategory(value, symbol, entry.name)
+
+
+def category_key(shown: QgsRendererCategory) -> Key | None:
+    return class_key(plain(shown.value()))
+
+
+def _same_outline(first: QgsGeometry, second: QgsGeometry) -> bool:
+    """A file may round the corners, or begin at another."""
+    if first.isEmpty() or second.isEmpty():
+        return first.isEmpty() and second.isEmpty()
+    return first.asWkb() == second.asWkb() or 0 <= first.hausdorffDistance(second) <= 1e-6 * first.boundingBox().width()

@@ -24,11 +24,11 @@ def until(condition, seconds=30):
         pause(0.01)
 
 
-def settle(panel):
-    """Wait until nothing is going on in the background."""
+def settle(panel, quiet=0.25):
+    """Wait until nothing is going on in the background, and nothing has begun for `quiet` seconds."""
     while True:
-        until(lambda: not (panel.live.activity or panel.live.clicks.is_busy or panel.map_maker.is_running))
-        pause(0.25)
+        until(lambda: not (panel.live.activity or panel.live.clicks.is_busy or panel.runner.is_running))
+        pause(quiet)
         if not (panel.live.activity or panel.live.clicks.is_busy):
             return
 
@@ -41,9 +41,9 @@ def load(path, name):
     )
 
 
-def on_disk(panel):
+def on_disk(panel, layer=None):
     """The classes and outlines in the file, as another program would find them now."""
-    source = ogr.Open(panel.labels.layer.source().split("|")[0])
+    source = ogr.Open((layer or panel.labels().own.layer).source().split("|")[0])
     return sorted((f["class"], round(f.geometry().Area() / toy.AFFINE.a**2)) for f in source.GetLayer())
 
 

@@ -5,11 +5,12 @@ import sys
 import pytest
 import toy_scenes as toy
 from panel_checks import MIDDLES, load, pause, settle
-from qgis.core import QgsCoordinateReferenceSystem, QgsPointXY, QgsProject
+from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry, QgsPointXY, QgsProject
 from qgis.gui import QgsMapCanvas, QgsMessageBar
 from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QMainWindow, QTextBrowser
 
+from polsar_transfer.core.labelling.class_list import renamed
 from polsar_transfer.panel.controller import Controller
 
 
@@ -68,11 +69,19 @@ class WorkedPanel(Controller):
             self.click_pixel(*MIDDLES[name])
             settle(self)
 
-    def make_map(self, path):
-        self.map_maker.start(self.state, str(path))
+    def draw(self, *box):
+        (ring,) = toy.box(*box)["coordinates"]
+        self.labeller.tool.drawn.emit(QgsGeometry.fromPolygonXY([[QgsPointXY(*corner) for corner in ring]]))
+
+    def rename(self, old, new):
+        (entry,) = (entry for entry in self.classes if entry.name == old)
+        self.change_class(entry, renamed(entry, new, self.classes))
         settle(self)
-        (layer,) = QgsProject.instance().mapLayersByName(path.stem)
-        return layer
+
+    def final_map(self, place):
+        self.make_map(place)
+        settle(self)
+        return QgsProject.instance().mapLayer(self.state.map)
 
 
 @pytest.fixture

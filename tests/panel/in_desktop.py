@@ -25,7 +25,7 @@ from qgis.core import (
 )
 from qgis.gui import QgsGui
 from qgis.PyQt.QtCore import QPoint
-from qgis.PyQt.QtWidgets import QApplication, QDialogButtonBox, QDockWidget, QLineEdit
+from qgis.PyQt.QtWidgets import QDialogButtonBox, QDockWidget, QLineEdit
 from qgis.utils import iface
 
 PROJECT = QgsProject.instance()
@@ -92,19 +92,17 @@ def label_fields(panel, names=toy.NAMES):
         settle(panel)
 
 
-def make_map(panel, path):
-    def save_as(dialog):
-        dialog.findChild(QLineEdit).setText(path.name)
-        if path.exists():
-            hands.in_next_dialog(lambda _: hands.xdotool("key", "alt+y", wait=False), other_than=dialog)
+def make_map(panel, folder):
+    def choose_folder(dialog):
+        dialog.findChild(QLineEdit).setText(str(folder))
         hands.xdotool("key", "Return", wait=False)
 
-    hands.in_next_dialog(save_as)
+    earlier = panel.state.map
+    hands.in_next_dialog(choose_folder)
     click(panel.dock.make_map)
-    until(lambda: QApplication.activeModalWidget() is None)
+    until(lambda: panel.state.map != earlier)
     settle(panel)
-    (layer,) = PROJECT.mapLayersByName(path.stem)
-    return layer
+    return PROJECT.mapLayer(panel.state.map)
 
 
 def history():
@@ -127,9 +125,9 @@ def test_from_four_clicks_to_a_map(pair, tmp_path):
     ]
     preview = pixels(panel.live.preview.layer)
     assert toy.accuracy(preview) > 0.97
-    for _ in range(2):  # the second replaces the first
-        assert np.array_equal(pixels(make_map(panel, tmp_path / "final.tif")), preview)
-    assert str(tmp_path / "final.tif") in history()
+    for _ in range(2):
+        assert np.array_equal(pixels(make_map(panel, tmp_path)), preview)
+    assert str(tmp_path / "scene_map_2" / "map.tif") in history()
 
 
 def test_correcting_and_undoing(pair):
@@ -222,7 +220,7 @@ def test_the_preview_follows_the_view_and_the_options(pair, tmp_path):
     assert panel.state.options == {"METHOD": "wishart"} and panel.live.result.training.model.method == "wishart"
     iface.mapCanvas().zoomByFactor(0.3)
     settle(panel)
-    preview, whole = panel.live.preview.layer, make_map(panel, tmp_path / "final.tif")
+    preview, whole = panel.live.preview.layer, make_map(panel, tmp_path)
     left, top = (round(edge) for edge in ~toy.AFFINE * (preview.extent().xMinimum(), preview.extent().yMaximum()))
     assert preview.height() < 50
     assert np.array_equal(pixels(preview), pixels(whole)[top : top + preview.height(), left : left + preview.width()])
@@ -253,7 +251,7 @@ def test_a_saved_model_as_the_only_source(pair, tmp_path):
     click(results.tabBar(), results.tabBar().tabRect(1).center())
     assert results.signatures.toHtml().count("<img") == 4
     click(results.tabBar(), results.tabBar().tabRect(0).center())
-    assert np.array_equal(pixels(make_map(panel, tmp_path / "final.tif")), preview)
+    assert np.array_equal(pixels(make_map(panel, tmp_path)), preview)
 
 
 def test_the_project_keeps_the_panel(pair, tmp_path):
@@ -310,10 +308,10 @@ def busy(pair, tmp_path):
     choose(panel.dock.target, "scene")
     choose(panel.dock.labels, "mine")
     until(lambda: panel.live.result)
-    panel.map_maker.start(panel.state, str(tmp_path / "final.tif"))
+    panel.make_map(tmp_path)
     pause(0.3)
     panel.live.map_view()
-    assert panel.live.activity and panel.map_maker.is_running
+    assert panel.live.activity and panel.runner.is_running
     yield panel
     until(lambda: not QgsApplication.taskManager().countActiveTasks(), 5)
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("ThreadPool")]

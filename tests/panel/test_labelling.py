@@ -1,7 +1,5 @@
 """The panel's logic, on real QGIS widgets but with no desktop."""
 
-from pathlib import Path
-
 import numpy as np
 import product_files as files
 import toy_scenes as toy
@@ -24,16 +22,16 @@ def test_a_source_brings_its_classes_and_a_first_map(panel, pair):
 def test_last_years_map_as_the_source(panel, pair, tmp_path):
     panel.open(pair.target)
     panel.label_fields(toy.NAMES[:3])
-    old_map = panel.make_map(tmp_path / "old.tif")
+    old_map = panel.final_map(tmp_path)
     panel.choose(panel.dock.labels, "New layer")
-    panel.choose(panel.dock.source_labels, "old")
+    panel.choose(panel.dock.source_labels, "scene_map")
     settle(panel)
     assert set(counts(panel)) == set(toy.NAMES[:3])
     panel.label_fields(["crop", "water"])
     preview = pixels(panel.live.preview.layer)
     kept = toy.TRUTH == 0
     assert np.mean(preview[kept] == pixels(old_map)[kept]) > 0.95 and np.mean(preview[toy.TRUTH == 3] == 4) > 0.9
-    assert np.array_equal(pixels(panel.make_map(tmp_path / "new.tif")), preview)
+    assert np.array_equal(pixels(panel.final_map(tmp_path)), preview)
 
 
 def test_the_preview_follows_the_layers_nodata(panel, pair, tmp_path):
@@ -48,37 +46,6 @@ def test_the_preview_follows_the_layers_nodata(panel, pair, tmp_path):
     panel.live.target.triggerRepaint()
     settle(panel)
     assert (pixels(panel.live.preview.layer)[:10] == 255).all() and not pixels(panel.live.picture.layer)[3, :10].any()
-
-
-def test_a_scratch_layer_of_numbers_is_moved_to_a_file(panel, pair, tmp_path):
-    panel.open(pair.target)
-    layer = panel.adopt("MultiPolygon?crs=EPSG:32631&field=note:string&field=class:integer")
-    panel.label_fields(toy.NAMES[:2])
-    assert Path(layer.source()).parent == tmp_path and [code for code, _ in on_disk(panel)] == [1, 2]
-    assert [entry.label for entry in panel.live.preview.layer.renderer().classes()] == ["water", "forest"]
-
-
-def test_a_shapefile_and_the_users_own_edits(panel, pair, tmp_path):
-    gdal.VectorTranslate(str(tmp_path / "mine.shp"), pair.inputs["TARGET_POLYGONS"])
-    panel.open(pair.target)
-    layer = panel.adopt(tmp_path / "mine.shp")
-    before = on_disk(panel)
-    for row, column in (22, 26), (70, 82):  # each removal renumbers the features
-        panel.right_click_pixel(row, column)
-    assert len(on_disk(panel)) == 2
-    panel.labeller.undo()
-    panel.labeller.undo()
-    assert on_disk(panel) == before
-
-    layer.startEditing()
-    layer.deleteFeature(next(layer.getFeatures("class = 'town'")).id())
-    panel.click_pixel(5, 5)
-    settle(panel)
-    assert len(panel.live.result.training.task.mapped) == 3 and layer.featureCount() == 4
-    assert on_disk(panel) == before  # it is for the user to save, or not
-    layer.rollBack()
-    settle(panel)
-    assert len(panel.live.result.training.task.mapped) == 4
 
 
 def test_bad_input_is_explained(panel, pair, tmp_path):
