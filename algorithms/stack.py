@@ -15,6 +15,7 @@ from qgis.core import (
 )
 
 from ..core.feedback import Feedback
+from ..core.io.cancelling import cancellable
 from ..core.prepare.stack import stack_products
 from ..core.prepare.stack_grid import Extent
 from ..core.scene.opening import open_scene
@@ -52,7 +53,8 @@ class Stack(PolsarAlgorithm):
         return tr(
             "Puts radar products of several dates into one raster, in order of date, to be classified as one scene.\n"
             "The products may lie on different grids. The stack has the grid of the first date, and covers the ground "
-            "that all dates share. Frames or bursts of one day are joined. Dates are read from the names of bands, "
+            "that all dates share. A date that covers less than half of it is left out. Frames or bursts of one pass "
+            "are joined. Dates are read from the names of bands, "
             "files and folders, and are kept in the band names."
         )
 
@@ -84,9 +86,11 @@ class Stack(PolsarAlgorithm):
 
     def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
         hints = run.hints("")
-        sources = [
-            self._opened(self._layers[text], hints) if text in self._layers else text for text in run.files("INPUTS")
-        ]
+        with cancellable(feedback):
+            sources = [
+                self._opened(self._layers[text], hints) if text in self._layers else text
+                for text in run.files("INPUTS")
+            ]
         stack_products(sources, run.required_path("OUTPUT"), hints, self._extent, feedback, run.threads)
         return {}
 

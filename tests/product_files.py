@@ -211,15 +211,28 @@ def _put_array(group, name, values, dimensions):
     return array
 
 
-def write_nisar(path, product, arrays, frequencies="A"):
+def write_nisar(path, product, arrays, frequencies="A", angle=None):
     """GDAL cannot write HDF5 as such, but netCDF-4 is HDF5. Frequency B gets twice the values."""
     from osgeo import gdal
 
     dataset = gdal.GetDriverByName("netCDF").CreateMultiDimensional(str(path))
     parent = dataset.GetRootGroup()
-    for name in ("science", "LSAR", product, "swaths" if product == "RSLC" else "grids"):
+    for name in ("science", "LSAR", product):
         parent = parent.CreateGroup(name)
     x, width, _, y, _, height = TRANSFORM
+    if angle:  # a function of the height, the row and the column
+        cube = parent.CreateGroup("metadata").CreateGroup("radarGrid")
+        levels, down, over = np.array([-500.0, 0, 500]), np.arange(-40.0, 200, 30), np.arange(-25.0, 200, 20)
+        names = {
+            "heightAboveEllipsoid": levels,
+            "yCoordinates": y + (down + 0.5) * height,
+            "xCoordinates": x + (over + 0.5) * width,
+        }
+        axes = [cube.CreateDimension(name, None, None, len(values)) for name, values in names.items()]
+        for axis, (name, values) in zip(axes, names.items()):
+            _put_array(cube, name, values, [axis])
+        _put_array(cube, "incidenceAngle", angle(*np.meshgrid(levels, down, over, indexing="ij")).astype("f4"), axes)
+    parent = parent.CreateGroup("swaths" if product == "RSLC" else "grids")
     rows, columns = next(iter(arrays.values())).shape
     for factor, frequency in enumerate(frequencies, 1):
         group = parent.CreateGroup(f"frequency{frequency}")

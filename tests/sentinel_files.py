@@ -1,9 +1,12 @@
 """Simulated Sentinel-1 GRD products, written from ESA's product specification and with none of the plugin's code."""
 
+import shutil
 import zipfile
+from xml.etree import ElementTree
 
 import numpy as np
 import product_files as files
+import rasterio
 from rasterio.control import GroundControlPoint
 
 
@@ -88,3 +91,36 @@ def zipped(folder, archive):
             if file.is_file():
                 opened.write(file, file.relative_to(folder.parent))
     return archive
+
+
+def real_product(data_folder, code, folder):
+    """Real annotation, unpacked. Its images are blank until `write_pixels` fills some of them."""
+    shutil.unpack_archive(next((data_folder / "formats/sentinel1-grd-annotation").glob(f"*_{code}.*")), folder)
+    safe = next(folder.glob(f"*_{code}*"))
+    (safe / "measurement").mkdir(exist_ok=True)
+    for header in (safe / "annotation").glob("*.xml"):
+        root = ElementTree.parse(header)
+        height, width = (int(root.findtext(f".//numberOf{side}")) for side in ("Lines", "Samples"))
+        gcps = [GroundControlPoint(*point[:5]) for point in geolocation(safe)]
+        profile = {"count": 1, "dtype": "uint16", "crs": "EPSG:4326", "gcps": gcps, "tiled": True, "sparse_ok": True}
+        rasterio.open(safe / f"measurement/{header.stem}.tiff", "w", "GTiff", width, height, **profile).close()
+    return safe
+
+
+def geolocation(safe):
+    """For each point of the annotation: its row, column, longitude, latitude, height, time and slant range time."""
+    points = []
+    for point in ElementTree.parse(next((safe / "annotation").glob("*.xml"))).iterfind(".//geolocationGridPoint"):
+        numbers = [float(point.findtext(name)) for name in ("line", "pixel", "longitude", "latitude", "height")]
+        hours, minutes, seconds = map(float, point.findtext("azimuthTime")[11:].split(":"))
+        points.append([*numbers, hours * 3600 + minutes * 60 + seconds, float(point.findtext("slantRangeTime"))])
+    return np.array(points)
+
+
+def write_pixels(safe, top, left, numbers):
+    for image in (safe / "measurement").iterdir():
+        with rasterio.open(image, "r+") as raster:
+            window = (top, top + numbers.shape[0]), (left, left + numbers.shape[1])
+            raster.write(
+                (numbers / (3 if "-vh" in image.name or "-hv" in image.name else 1)).astype("u2"), 1, window=window
+            )

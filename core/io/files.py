@@ -10,6 +10,19 @@ from ..errors import InputError
 from .backends import backend
 from .backends.with_gdal.calls import reading, required
 
+LONGEST_PATH = 259 if os.name == "nt" else None  # characters, unless long paths are switched on in Windows
+
+
+def cure_for_missing(path: str, usual: str) -> str:
+    """What to do about a file that is not found. Windows neither unpacks nor opens one whose path is too long."""
+    length = len(str(Path(path).absolute()))
+    if LONGEST_PATH is None or length <= LONGEST_PATH or is_virtual(path):
+        return usual
+    return (
+        f"its path has {length} characters and Windows allows {LONGEST_PATH}, so choose the zip itself, or unpack it "
+        "into a folder with a short path"
+    )
+
 
 def file_size(path: str) -> int | None:
     """The size of a file, also inside an archive, or None if there is no such file."""
@@ -36,7 +49,7 @@ def list_folder(path: str) -> list[str]:
 def read_bytes(path: str, start: int = 0, count: int | None = None) -> bytes:
     size = file_size(path)
     if size is None:
-        raise InputError(f"There is no file at '{path}': check the path.")
+        raise InputError(f"There is no file at '{path}': {cure_for_missing(path, 'check the path')}.")
     count = size - start if count is None else min(count, size - start)
     if count <= 0:
         return b""

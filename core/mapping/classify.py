@@ -11,12 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..feedback import DEFAULT_FEEDBACK, Feedback
+from ..io.cancelling import cancellable
 from ..io.rasters.class_raster import class_raster_writer, code_table
 from ..io.rasters.geotiff import BLOCK, raster_writer
 from ..io.rasters.window import Window
 from ..model.model import Model
 from ..parallel import map_in_order, thread_count
-from ..scene.pairing import check_against_model, describe_reduction
+from ..scene.coverage import without_sparse_dates
+from ..scene.dates import member_names
+from ..scene.pairing import check_against_model, describe_dates, describe_reduction
 from ..scene.scene import Scene
 from ..scene.survey import survey
 from .corrections import Corrections
@@ -83,6 +86,7 @@ class Mapper:
     ) -> Generator[tuple[Window, MapTile], None, None]:
         """Each tile of the area, with its place in the area's own rows and columns."""
 
+        @cancellable(feedback)
         def work(window: Window) -> tuple[Window, MapTile]:
             part, wanted = area.needed(window)
             tile = self.tile(part, feedback) if wanted is None else self.blank(window.shape)
@@ -113,8 +117,12 @@ def fitted_scene(model: Model, scene: Scene, threads: int | None, feedback: Feed
         model.extras.check(scene)
     elif scene.extras:
         feedback.info("The model uses no extra rasters, so EXTRA is ignored.")
-    reduced = scene.reduced(model.features.mode)
+    mode = model.features.mode
+    if scene.mode.days != mode.days:  # or the model was made with just these dates
+        scene = without_sparse_dates(scene, feedback)
+    reduced = scene.reduced(mode)
     describe_reduction(reduced, feedback)
+    describe_dates(reduced, "the model", member_names(mode.calendar, mode.members), feedback)
     seen = survey(reduced, threads, feedback).signatures
     drift = model.scene.drift(seen)
     if drift > LARGE_DRIFT:

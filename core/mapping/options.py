@@ -57,8 +57,10 @@ class Area:
 def _extent_window(scene: Scene, extent: tuple[float, float, float, float]) -> Window:
     """The pixels whose centres the extent's box holds, so that extents which touch share none and miss none."""
     west, south, east, north = extent
+    east += 360 * (west > east and scene.grid.is_in_degrees)  # a box across 180°
     outline = [(x, y) for x in np.linspace(west, east, 9) for y in np.linspace(south, north, 9)]
-    pixels = scene.grid.to_pixels(np.array(outline))
+    grids = (scene.grid, scene.grid.on_ground) if scene.grid.is_misdrawn else (scene.grid,)  # it may follow either
+    pixels = np.vstack([grid.to_pixels(np.array(outline)) for grid in grids])
     if not np.isfinite(pixels).all():
         raise InputError(f"EXTENT cannot be placed on {scene.name}: check it and its CRS.")
     (left, top), (right, bottom) = (np.ceil(edge.round(4) - 0.5).tolist() for edge in (pixels.min(0), pixels.max(0)))

@@ -38,7 +38,10 @@ _RENAMED_BY_FORMAT_3 = {
     "evidence": "weights",
 }
 
-_IMPLIED_BY_FORMAT_2: dict[str, dict[str, Any]] = {"detail": {"line_confidence": 0, "node_contrast": 0}}
+_IMPLIED_BY_FORMAT_2: dict[str, dict[str, Any]] = {
+    "detail": {"line_confidence": 0, "node_contrast": 0},
+    "mode": {"hours": [], "latitude": None},
+}
 
 
 def _from_format_2(stored: Any) -> Any:

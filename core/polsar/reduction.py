@@ -6,8 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from .bases import channel_map, mode_vector, plane_map
-from .modes import Mode
-from .seasons import nearest_members
+from .modes import Mode, date_shares
 from .signatures import planes_of, signatures
 
 
@@ -26,8 +25,7 @@ def reduced_signatures(values: np.ndarray, mode: Mode, wanted: Mode) -> np.ndarr
 
 
 def _members(mode: Mode, wanted: Mode) -> list[int]:
-    if nearest := nearest_members(mode.days, wanted.days):
-        return nearest
-    if mode.members != wanted.members:
+    shares = date_shares(mode, wanted)
+    if shares is None:
         raise InputError("Its dates do not cover those that the other inputs share: choose stacks of the same season.")
-    return list(range(mode.members))
+    return shares.argmax(1).tolist()

@@ -14,6 +14,7 @@ from ..feedback import Feedback
 from ..filters.means import window_sums
 from ..io.atomic import PathLike, check_outputs, staged_outputs
 from ..io.bands.members import member_suffixes
+from ..io.cancelling import cancellable, check_cancelled
 from ..io.rasters.geotiff import BLOCK, raster_writer
 from ..io.rasters.style_file import write_style_file
 from ..io.rasters.window import Window
@@ -47,6 +48,7 @@ class Decomposer:
         planes, valid = self.scene.read(tile.grown(halo))
         bands = np.empty((members, 3, *tile.shape), np.float32)
         for top in range(0, tile.shape[0], _STRIP):
+            check_cancelled()
             rows = slice(top, top + _STRIP + 2 * halo)
             means = window_sums(planes[:, rows], self.window)
             means /= np.maximum(window_sums(valid[rows].astype(np.float32), self.window), 1)
@@ -72,7 +74,9 @@ def write_decomposition(
     with staged_outputs(output) as (staged,):
         # Compression would take longer than the decomposition, and save only a tenth of the file.
         with raster_writer(staged, scene.grid, names, np.float32, np.nan, COMPRESS="NONE") as writer:
-            for tile, bands in zip(tiles, map_in_order(decomposer.tile, tiles, threads, feedback)):
+            for tile, bands in zip(
+                tiles, map_in_order(cancellable(feedback)(decomposer.tile), tiles, threads, feedback)
+            ):
                 writer.write(tile, bands)
                 samples.append(bands[:3, ::step, ::step].reshape(3, -1).copy())
         style = _freeman_style(np.hstack(samples)) if kind == "freeman" else _colour_style([3, 1, 2], [90, 1, 1], 1)

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..feedback import DEFAULT_FEEDBACK, Feedback
 from ..io.atomic import PathLike, check_outputs, staged_outputs
-from ..io.bands.members import member_suffixes
+from ..io.cancelling import cancellable
 from ..io.rasters.looks import coarse_tiles, read_looks
 from ..io.rasters.window import Window
 from ..parallel import map_in_order
@@ -52,14 +52,16 @@ def import_product(
 
 def _copy(scene: Scene, path: Path, looks: tuple[int, int], feedback: Feedback, threads: int | None) -> None:
     bands = MemberBands.of([scene], as_channels=scene.single_look and looks == (1, 1))
+
     readers = [partial(bands.read, scene.only(member)) for member in scene.members]
 
+    @cancellable(feedback)
     def read(tile: Window) -> np.ndarray:
         members = (read_looks(reader, tile, looks) for reader in readers)
         return np.concatenate([np.where(valid, values, np.nan) for values, valid in members])
 
     grid = scene.map_grid.coarsened(*looks)
     tiles = coarse_tiles(grid, looks)
-    with staged_outputs(path) as (staged,), bands.writer(staged, grid, member_suffixes(scene.members)) as writer:
+    with staged_outputs(path) as (staged,), bands.writer(staged, grid, scene.members) as writer:
         for tile, values in zip(tiles, map_in_order(read, tiles, threads, feedback)):
             writer.write(tile, values)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..feedback import DEFAULT_FEEDBACK, Feedback
 from ..io.atomic import PathLike, check_outputs, staged_outputs
+from ..io.cancelling import cancellable
 from ..io.rasters.geotiff import raster_writer
 from ..io.rasters.looks import coarse_tiles
 from ..io.rasters.window import Window
@@ -38,8 +39,10 @@ def write_pauli(
     names = colour_names(scene.mode)
     colours = "Grey is {}, in dB." if scene.mode.size == 1 else "Red is {}, green is {} and blue is {}, each in dB."
     feedback.info(colours.format(*names))
-    limits = _limits(*_sample(scene, threads, feedback.part(0, 0.1)))
+    with cancellable(feedback):
+        limits = _limits(*_sample(scene, threads, feedback.part(0, 0.1)))
 
+    @cancellable(feedback)
     def paint(tile: Window) -> np.ndarray:
         planes, valid = scene.read(tile)
         return _stretched(_colours(planes, scene.mode), valid, limits)

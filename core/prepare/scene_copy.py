@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from ..io.bands.layouts import slots
-from ..io.bands.members import ANGLE_NAME
+from ..io.bands.members import ANGLE_NAME, Member, member_suffixes
 from ..io.bands.names import Label
 from ..io.bands.pixels import read_bands
-from ..io.bands.product import CHANNELS_KEY
+from ..io.bands.product import CHANNELS_KEY, TIMES_KEY
 from ..io.rasters.geotiff import RasterWriter, raster_writer
 from ..io.rasters.grid import Grid
 from ..io.rasters.window import Window
@@ -51,11 +51,13 @@ class MemberBands:
             bands[-1] *= valid
         return bands, valid
 
-    def writer(self, path: Path, grid: Grid, suffixes: Sequence[str]) -> RasterWriter:
-        names = [name for suffix in suffixes for name in self.names(suffix)]
+    def writer(self, path: Path, grid: Grid, members: Sequence[Member]) -> RasterWriter:
+        names = [name for suffix in member_suffixes(members) for name in self.names(suffix)]
         writer = raster_writer(path, grid, names, "c8" if self.as_channels else "f4", np.nan, COMPRESS="NONE")
         if self._labels[0].family == "C" and self.mode.channels != ANONYMOUS:
             writer.tag({CHANNELS_KEY: ",".join(self.mode.channels)})
+        if any(member.when and member.when.seconds is not None for member in members):
+            writer.tag({TIMES_KEY: ",".join(member.when.with_time for member in members if member.when)})
         return writer
 
     @property

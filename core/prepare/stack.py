@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, Callable
@@ -15,12 +16,13 @@ import numpy as np
 from ..errors import InputError
 from ..feedback import DEFAULT_FEEDBACK, Feedback
 from ..io.atomic import PathLike, check_outputs, staged_outputs
-from ..io.bands.dates import dates_in
+from ..io.bands.dates import When, dates_in
 from ..io.bands.members import Member, member_suffixes
-from ..io.bands.product import NotRadarError, check_band_count
+from ..io.bands.product import BlankError, NotRadarError, check_band_count
+from ..io.cancelling import cancellable
 from ..io.products.locate import products_in
 from ..io.rasters.geotiff import BLOCK
-from ..io.rasters.grid import Grid
+from ..io.rasters.grid import Grid, on_terrain_of
 from ..io.rasters.resample import Resampler
 from ..io.rasters.window import Window
 from ..parallel import map_in_order
@@ -29,9 +31,10 @@ from ..scene.opening import open_scene
 from ..scene.scene import Scene
 from ..wording import counted
 from .scene_copy import MemberBands
-from .stack_grid import Extent, common_grid, lie_side_by_side, true_grid
+from .stack_grid import Extent, common_ground, lie_side_by_side
 
 _TILE_VALUES = 6_000_000
+_LONGEST_PASS = timedelta(minutes=20)  # between two frames; the next orbit comes after about 100 minutes
 
 
 def stack_products(
@@ -45,17 +48,17 @@ def stack_products(
     """`sources` are products, folders of them, or open scenes, which it closes. `hints` are those of `open_scene`."""
     if PurePath(output).suffix.lower() not in (".tif", ".tiff"):
         raise InputError(f"A stack is a GeoTIFF: end the name of {output} in .tif.")
-    with ExitStack() as files:
+    with cancellable(feedback), ExitStack() as files:
         scenes = _open_all(sources, partial(open_scene, **hints or {}), files, feedback)
         check_outputs([output], [file for scene in scenes for file in scene.files])
         members = _in_order(_in_common_mode(scenes, feedback), feedback)
-        grid = common_grid(members, extent, feedback)
+        members, grid = common_ground(members, extent, feedback)
         suffixes = member_suffixes([pieces[0].members[0] for pieces in members])
         for number, (suffix, pieces) in enumerate(zip(suffixes, members), 1):
             names = " joined with ".join(piece.name for piece in pieces)
             feedback.info(f"Member {number}{f', {suffix},' * bool(pieces[0].dates)} is {names}.")
         feedback.info(f"The stack has {counted(len(members), 'member')} of {grid.width} x {grid.height} pixels.")
-        _write(members, suffixes, grid, Path(output), feedback, threads)
+        _write(members, grid, Path(output), feedback, threads)
     return Path(output)
 
 
@@ -64,6 +67,7 @@ def _open_all(
 ) -> list[Scene]:
     """Each product once, though the user may have chosen several of its files."""
     scenes: dict[object, Scene] = {}
+    blanks = []
     for source in sources:
         products = products_in(os.fspath(source)) if isinstance(source, (str, os.PathLike)) else [source]
         refusals = []
@@ -71,6 +75,9 @@ def _open_all(
             feedback.check()
             try:
                 scene = files.enter_context(product if isinstance(product, Scene) else opener(product))
+            except BlankError as error:
+                blanks.append(error)
+                continue
             except NotRadarError as error:  # a folder may also hold labels, elevation or pictures
                 refusals.append(error)
                 continue
@@ -81,7 +88,9 @@ def _open_all(
         for refusal in refusals:
             feedback.warn(f"Left out of the stack: {refusal}")
     if not scenes:
-        raise InputError("There is nothing to stack: give INPUTS.")
+        raise blanks[0] if blanks else InputError("There is nothing to stack: give INPUTS.")
+    for blank in blanks:
+        feedback.warn(f"Left out of the stack: {blank}")
     return list(scenes.values())
 
 
@@ -105,7 +114,7 @@ def _in_common_mode(scenes: list[Scene], feedback: Feedback) -> list[Scene]:
 
 
 def _in_order(scenes: list[Scene], feedback: Feedback) -> list[list[Scene]]:
-    """The members of the stack. Each is one scene of one member, or the frames or bursts of one day."""
+    """The members of the stack. Each is one scene of one member, or the frames or bursts of one pass."""
     parts = [(scene, member) for scene in scenes for member in scene.members]
     texts = [_dated_text(scene, member) for scene, member in parts]
     dates = dates_in(texts)
@@ -114,54 +123,79 @@ def _in_order(scenes: list[Scene], feedback: Feedback) -> list[list[Scene]]:
         feedback.warn(f"The name of {undated.name} holds no full date, so the products stay in the order given.")
         return [[scene.only(replace(member, when=None))] for scene, member in parts]
     members: list[list[Scene]] = []
-    for when, (scene, member) in sorted(zip(dates, parts), key=lambda pair: pair[0].date):
+    for when, (scene, member) in sorted(zip(dates, parts), key=lambda pair: pair[0].instant):
+        feedback.check()
         piece = scene.only(replace(member, when=when))
-        same_day = (pieces for pieces in members if pieces[0].dates == [when])
-        if joined := next((pieces for pieces in same_day if all(lie_side_by_side(piece, p) for p in pieces)), None):
+        same_pass = [pieces for pieces in members if _are_one_pass(pieces[-1].dates[0], when)]
+        if original := next((p for pieces in same_pass for p in pieces if _is_copy(piece, p, feedback)), None):
+            feedback.warn(f"Left out of the stack: {piece.name} is a copy of {original.name}.")
+        elif joined := next((pieces for pieces in same_pass if all(lie_side_by_side(piece, p) for p in pieces)), None):
             joined.append(piece)
         else:
             members.append([piece])
     return members
 
 
+def _are_one_pass(earlier: When, later: When) -> bool:
+    if earlier.seconds is None or later.seconds is None:
+        return earlier.date == later.date
+    return later.instant - earlier.instant <= _LONGEST_PASS
+
+
+def _is_copy(piece: Scene, other: Scene, feedback: Feedback) -> bool:
+    """Another frequency or another processing of the same pass has other values."""
+    if piece.map_grid != other.map_grid:
+        return False
+    has_data = False
+    for top in np.linspace(0, piece.grid.height - 1, 16).astype(int).tolist():
+        feedback.check()
+        own, others = (scene.read(Window(top, 0, top + 1, piece.grid.width))[0] for scene in (piece, other))
+        if not np.array_equal(own, others):
+            return False
+        has_data = has_data or bool(own.any())
+    return has_data
+
+
 def _dated_text(scene: Scene, member: Member) -> str:
     """The nearest name that holds the member's date: of its band, in its header, of its file, or of a folder."""
     if len(scene.members) > 1:
-        return str(member.when or "")
+        return member.when.with_time if member.when else ""
     folders = [name for file in scene.product.files[:1] for name in PurePath(file).parts[-2:-4:-1]]
-    names = [member.name, scene.product.date, *reversed(scene.name.split("/")), *folders]
+    names = [scene.product.times, member.name, scene.product.date, *reversed(scene.name.split("/")), *folders]
     dated = [(dates[0], name) for name in names if (dates := dates_in([name]))]
-    return max(dated, key=lambda pair: (pair[0].has_year, pair[0].has_month), default=(None, ""))[1]
+    if not dated:
+        return ""
+    best, name = max(dated, key=lambda pair: (pair[0].has_year, pair[0].has_month))
+    return next((text for when, text in dated if when.date == best.date and when.seconds is not None), name)
 
 
-def _write(
-    members: list[list[Scene]], suffixes: list[str], grid: Grid, path: Path, feedback: Feedback, threads: int | None
-) -> None:
+def _write(members: list[list[Scene]], grid: Grid, path: Path, feedback: Feedback, threads: int | None) -> None:
     scenes = [piece for pieces in members for piece in pieces]
     bands = MemberBands.of(scenes, as_channels=all(scene.single_look for scene in scenes))
     count = len(bands.names("")) * len(members)
     check_band_count("The stack", count)
 
     def resampler(piece: Scene) -> Resampler:
+        source = on_terrain_of(piece.map_grid, [first.map_grid for first in members[0]])
         # Complex values have random phases, so a mean of neighbours would cancel.
-        return Resampler(partial(bands.read, piece), true_grid(piece), grid, False, average=not bands.as_channels)
+        return Resampler(partial(bands.read, piece), source, grid, False, average=not bands.as_channels)
 
     readers = [[resampler(piece) for piece in pieces] for pieces in members]
 
+    @cancellable(feedback)
     def read(tile: Window) -> np.ndarray:
         values = np.full(
             (len(members), count // len(members), *tile.shape), np.nan, "c8" if bands.as_channels else "f4"
         )
         for out, pieces in zip(values, readers):
-            feedback.check()
             for piece in reversed(pieces):
                 own, valid = piece(tile)
                 np.copyto(out, own, where=valid)
         return values
 
     tiles = grid.window.tiles(BLOCK, int(np.clip(_TILE_VALUES // (count * BLOCK**2), 1, 8)) * BLOCK)
-    has_data = False
-    with staged_outputs(path) as (staged,), bands.writer(staged, grid, suffixes) as writer:
+    has_data, dates = False, [pieces[0].members[0] for pieces in members]
+    with staged_outputs(path) as (staged,), bands.writer(staged, grid, dates) as writer:
         for tile, values in zip(tiles, map_in_order(read, tiles, threads, feedback)):
             writer.write(tile, values)
             has_data = has_data or bool(np.isfinite(values[:, 0]).all(0).any())

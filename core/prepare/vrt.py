@@ -12,6 +12,7 @@ from ..io.bands.names import Label
 from ..io.bands.product import CHANNELS_KEY, MASK_NAME, Band
 from ..io.bands.raw import RawRaster
 from ..io.products.headers import parse_xml
+from ..io.rasters.grid import Grid
 from ..polsar.modes import ANONYMOUS
 from ..scene.scene import Scene
 
@@ -31,7 +32,7 @@ def linked_vrt(scene: Scene, path: Path) -> str | None:
         kind = "CFloat32" if band.is_complex else "Float32"
         element = SubElement(root, "VRTRasterBand", dataType=kind, band=str(number))
         _add_values(element, Description=name, NoDataValue=_nodata(band), Scale=band.scale, Offset=band.offset)
-        if not _link(element, band, path.absolute().parent):
+        if not _link(element, band, path.absolute().parent, grid):
             return None
     indent(root)
     return tostring(root, encoding="unicode")
@@ -59,7 +60,7 @@ def _nodata(band: Band) -> float | None:
     return values.pop() if len(values) == 1 else None
 
 
-def _link(element: Element, band: Band, folder: Path) -> bool:
+def _link(element: Element, band: Band, folder: Path, grid: Grid) -> bool:
     """Add the band's source to its element, if a VRT in `folder` can link to it."""
     raw = band.raster if isinstance(band.raster, RawRaster) else None
     source = raw.path if raw else band.source
@@ -75,6 +76,10 @@ def _link(element: Element, band: Band, folder: Path) -> bool:
         _add_values(element, ImageOffset=0, PixelOffset=size, LineOffset=size * raw.width, ByteOrder=order)
     else:
         _add_values(parent, SourceBand=band.source_band if band.number else "mask,1")
+    if band.source_box:
+        parent.set("resampling", "bilinear")
+        for name, box in (("SrcRect", band.source_box), ("DstRect", (0, 0, grid.width, grid.height))):
+            SubElement(parent, name, dict(zip(("xOff", "yOff", "xSize", "ySize"), map(str, box))))
     return True
 
 

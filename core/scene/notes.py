@@ -31,7 +31,7 @@ def reading_notes(product: Product, contents: Contents) -> list[str]:
     if ignored := [band.name for band in product.bands if band not in used] + product.unopened:
         notes.append(f"Bands of {name} that are ignored: {_listed(ignored)}.")
     if len(contents.members) > 1 and contents.dates:
-        notes.append(f"{name} is a stack, in order of date: {', '.join(map(str, contents.dates))}.")
+        notes.append(f"{name} is a stack, in order of date: {', '.join(when.with_time for when in contents.dates)}.")
     elif len(contents.members) > 1:
         firsts = ", ".join(member.planes[0].band.name for member in contents.members)
         notes.append(f"{name} is a stack with no dates in its names, so it is read in band order: {firsts}.")

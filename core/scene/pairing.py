@@ -9,7 +9,9 @@ import numpy as np
 from ..errors import InputError
 from ..feedback import Feedback
 from ..polsar.contrast import Levels, halved_log_odds
-from ..polsar.modes import ANONYMOUS, Mode, shared_mode
+from ..polsar.modes import ANONYMOUS, Mode, date_shares, shared_mode
+from .coverage import without_sparse_dates
+from .dates import member_names, pairs_note
 from .scene import Scene
 from .survey import survey
 
@@ -26,6 +28,7 @@ def paired(
 
     With no labels on the target, nothing else would show that the scenes' units differ, so that is then an error.
     """
+    target, source = without_sparse_dates(target, feedback), source and without_sparse_dates(source, feedback)
     mode = shared_mode(source.mode, target.mode) if source else target.mode
     target, source = target.reduced(mode), source and source.reduced(mode)
     angle_normalisers = [
@@ -38,8 +41,11 @@ def paired(
         target, source = target.reduced(mode), source and source.reduced(mode)
     for scene in filter(None, (target, source)):
         describe_reduction(scene, feedback)
+    for name, model_mode in target.model_modes:
+        _describe_models_dates(name, model_mode, target, feedback)
     if source is None:
         return target, target
+    describe_dates(source, target.name, target.member_names, feedback)
     if mode.channels == ANONYMOUS:
         feedback.info("Neither scene names its two channels, so they are taken to be the same.")
     if problem := _mismatch_of_scenes(target, source, threads, feedback):
@@ -63,14 +69,8 @@ def describe_reduction(scene: Scene, feedback: Feedback) -> None:
     if (mode.channels, mode.coherent) != (stored.channels, stored.coherent):
         say = feedback.warn if mode.size == 1 else feedback.info
         say(f"{scene.name} is reduced to what both sides share: {Mode(mode.channels, mode.coherent)}.")
-    if scene.members != scene.contents.members or mode.members != stored.members:
-        dates = ", ".join(map(str, scene.dates))
-        feedback.info(f"Dates are paired by time of year, so {scene.name} is read on these: {dates}.")
-    if mode.members > len(scene.members):
-        feedback.warn(
-            f"{scene.name} has {len(scene.members)} dates for the model's {mode.members}, so the others are "
-            "interpolated. A model that is trained with this scene as its target will do better."
-        )
+    if unused := [scene.name_of(member) for member in scene.contents.members if member not in scene.members]:
+        feedback.info(f"These dates of {scene.name} have no partner, and are left out: {', '.join(unused)}.")
     trends = (
         [normaliser.trend for normaliser in scene.angle_normalisers if normaliser] if mode.angle is not None else []
     )
@@ -80,6 +80,20 @@ def describe_reduction(scene: Scene, feedback: Feedback) -> None:
         feedback.info(
             f"{scene.name} is normalised to an incidence angle of {mode.angle:g}° (dB per degree: {changes})."
         )
+
+
+def describe_dates(scene: Scene, other: str, wanted: list[str], feedback: Feedback) -> None:
+    """Log which members of a reduced stack stand for the wanted ones of the other side."""
+    if scene.mode.members > 1:
+        calendars = scene.stored_mode.calendar, scene.mode.calendar
+        feedback.info(pairs_note((scene.name, other), calendars, list(zip(scene.member_names, wanted))))
+
+
+def _describe_models_dates(name: str, mode: Mode, target: Scene, feedback: Feedback) -> None:
+    if mode.members > 1 and (shares := date_shares(mode, target.mode)) is not None:
+        own = member_names(mode.calendar, mode.members)
+        pairs = [(own[member], wanted) for member, wanted in zip(shares.argmax(1), target.member_names)]
+        feedback.info(pairs_note((name, target.name), (mode.calendar, target.mode.calendar), pairs))
 
 
 def _mismatch_of_scenes(target: Scene, source: Scene, threads: int | None, feedback: Feedback) -> str:

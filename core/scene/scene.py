@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import copy
 from dataclasses import replace
-from datetime import date, timedelta
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -16,17 +15,19 @@ from ..errors import InputError
 from ..io.bands.dates import When
 from ..io.bands.hints import Channels, Hints
 from ..io.bands.interpret import interpret, with_hints
-from ..io.bands.members import Member
+from ..io.bands.members import Member, member_suffixes
 from ..io.bands.pixels import SMALLEST_SPAN, calibrate, read_mask, read_planes
 from ..io.bands.product import MASK_NAME, ArrayRaster, Band, Product
 from ..io.files import file_on_disk
 from ..io.rasters.grid import Grid, check_size
 from ..io.rasters.window import Window
 from ..polsar.bases import LEXICOGRAPHIC, channel_map, mix, mode_vector, outer_planes, plane_map
-from ..polsar.modes import ANONYMOUS, QUAD, Mode, reciprocal
-from ..polsar.seasons import MAX_GAP, member_shares, nearest_members
+from ..polsar.modes import ANONYMOUS, QUAD, Mode, date_shares, reciprocal
+from ..polsar.seasons import MAX_GAP, Calendar, are_opposite
 from .angle_normalisation import AngleNormaliser, apply_gains, channel_powers
+from .dates import calendar_of, mixtures
 from .notes import describe, reading_notes
+from .parallax import with_parallax
 
 NO_HINTS = Hints()
 
@@ -41,10 +42,14 @@ class Scene:
             tuple[Member, Mode], AngleNormaliser | None
         ] = {}  # shared by all reductions of this scene
         self._shares: np.ndarray | None = None  # of `members` in each member of `mode`, where dates are interpolated
+        self.model_modes: list[tuple[str, Mode]] = []  # of the saved models whose dates it was paired with, by name
         try:
             check_size(product.name, product.grid.height, product.grid.width)
             self.product, self.contents = interpret(with_hints(product, hints), hints)
-            self.mode, self.members = self.contents.mode, self.contents.members
+            self.members = self.contents.members
+            self.product = with_parallax(self.product, self.members[0].angle)
+            self.grid = self.product.grid
+            self.mode = self.stored_mode = self.contents.mode.on(calendar_of(self.contents.dates, self.map_grid))
             self.masks = [band for band in self.product.bands if band.name == MASK_NAME]
             height, width = self.grid.window.shape
             self.read(Window(height - 1, width - 1, height, width))  # a file that was cut short fails here
@@ -68,6 +73,16 @@ class Scene:
     def dates(self) -> list[When]:
         """The date of each member that is read, or none."""
         return [member.when for member in self.members if member.when]
+
+    @property
+    def member_names(self) -> list[str]:
+        """What the log calls each member of `mode`."""
+        names = [self.name_of(member) for member in self.members]
+        return names if self._shares is None else mixtures(self._shares, names)
+
+    def name_of(self, member: Member) -> str:
+        index = self.contents.members.index(member)
+        return member_suffixes(self.contents.members)[index] if member.when else f"member {index + 1}"
 
     @property
     def description(self) -> str:
@@ -100,7 +115,7 @@ class Scene:
 
         Both share their files, so close either.
         """
-        if (mode, mode.days, mode.angle) == (self.mode, self.mode.days, self.mode.angle):
+        if (mode, mode.calendar, mode.angle) == (self.mode, self.mode.calendar, self.mode.angle):
             return self
         mismatch = f"{self.name} is {self.mode}, but {mode} is needed"
         if self.mode.channels == ANONYMOUS and mode.size <= 2 and mode.channels != ANONYMOUS:
@@ -119,7 +134,20 @@ class Scene:
     def only(self, member: Member) -> Scene:
         """One member of a stack, as a scene that shares this one's files."""
         scene = copy(self)
-        scene.mode, scene.members, scene._shares = replace(self.mode, members=1, days=()), (member,), None
+        scene.mode, scene.members, scene._shares = replace(self.mode, members=1).on(Calendar()), (member,), None
+        return scene
+
+    def without(self, members: Collection[Member]) -> Scene:
+        """This stack as if it had never held some of its dates."""
+        stored = [index for index, member in enumerate(self.contents.members) if member not in members]
+        read = [index for index, member in enumerate(self.members) if member not in members]
+        scene = copy(self)
+        scene.contents = replace(self.contents, members=tuple(self.contents.members[index] for index in stored))
+        scene.stored_mode = self.stored_mode.on(self.stored_mode.calendar.at(stored))
+        scene.members, scene.mode = (
+            tuple(self.members[index] for index in read),
+            self.mode.on(self.mode.calendar.at(read)),
+        )
         return scene
 
     def close(self) -> None:
@@ -134,23 +162,22 @@ class Scene:
 
     def _members_for(self, mode: Mode, mismatch: str) -> tuple[tuple[Member, ...], np.ndarray | None]:
         """The members to read for the dates of `mode`, and their shares in each date unless they pair one to one."""
-        is_dated = bool(mode.days and self.mode.days)
-        if mode.days == self.mode.days if is_dated else mode.members == self.mode.members:
+        if (mode.members, mode.calendar) == (self.mode.members, self.mode.calendar):
             return self.members, self._shares
-        stored, days = self.contents.members, self.contents.mode.days
-        if nearest := nearest_members(days, mode.days):
-            if len(set(nearest)) == len(nearest):
-                return tuple(stored[index] for index in nearest), None
-            shares = member_shares(days, mode.days, nearest)
-            used = np.any(shares, axis=0).tolist()
-            return tuple(compress(stored, used)), shares[:, used]
-        if not is_dated:
+        stored, shares = self.contents.members, date_shares(self.stored_mode, mode)
+        if shares is None and not (mode.days and self.stored_mode.days):
             raise InputError(f"{mismatch}: choose a scene with as many members, or train on this one.")
-        wanted = ", ".join(f"{date(2001, 1, 1) + timedelta(day):%d %b}" for day in mode.days)
-        raise InputError(
-            f"{self.name} needs a date within {MAX_GAP} days of each of these times of year: {wanted}. "
-            "Add the dates that it lacks, or train on this scene."
-        )
+        if shares is None:
+            hemisphere = ", half a year on in its hemisphere" * are_opposite(self.stored_mode.calendar, mode.calendar)
+            raise InputError(
+                f"{self.name} needs a date within {MAX_GAP} days of each of these times of year, and dates on both "
+                f"sides of most{hemisphere}: {', '.join(mode.calendar.names)}. Add the dates that it lacks, or train "
+                "on this scene with the model in SOURCE_MODELS, which uses the dates that they share."
+            )
+        used = np.any(shares, axis=0).tolist()
+        if sum(used) == np.count_nonzero(shares) == len(shares):
+            return tuple(stored[index] for index in shares.argmax(1)), None
+        return tuple(compress(stored, used)), shares[:, used]
 
     def _read_powers(self, member: Member, window: Window) -> tuple[np.ndarray, np.ndarray]:
         planes, valid = self.only(member)._read(window, as_channels=False)

@@ -12,6 +12,7 @@ import numpy as np
 from ..errors import InputError
 from ..feedback import Feedback
 from ..filters.means import cell_sums
+from ..io.cancelling import cancellable
 from ..io.rasters.window import Window
 from ..parallel import map_in_order
 from ..polsar.signatures import signatures
@@ -74,5 +75,7 @@ def first_found(
     found: list[Found] = []
     while batch := list(islice(tiles, count - len(found))):
         progress = feedback.part(len(found) / count, 1)
-        found += [seen for seen in map_in_order(look, batch, threads, progress) if seen is not None]
+        found += [
+            seen for seen in map_in_order(cancellable(feedback)(look), batch, threads, progress) if seen is not None
+        ]
     return found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -31,7 +32,9 @@ def reduced_for_models(target: Scene, models: Sequence[SourceModel]) -> Scene:
     for saved in models:
         with _naming(saved):
             mode = shared_mode(saved.model.features.mode, mode)
-    return target.reduced(mode)
+    reduced = copy(target.reduced(mode))
+    reduced.model_modes = [(saved.name, saved.model.features.mode) for saved in models]
+    return reduced
 
 
 def saved_sources(task: Task, unlabelled: np.ndarray) -> list[Source]:

@@ -1,5 +1,6 @@
 """Products as their makers deliver them, and as QGIS wraps them."""
 
+import re
 import shutil
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
@@ -281,3 +282,71 @@ def test_real_opera_dates_of_one_channel(shared_data):
 def test_real_export_with_no_valid_pixel(shared_data):
     with pytest.raises(InputError, match="no valid pixel"):
         open_scene(shared_data / "formats/all-nan-export/Paraguay.tif")
+
+
+def angles_of(scene):
+    return read_bands([scene.members[0].angle], scene.grid.window)[0]
+
+
+def test_a_real_grd_with_the_short_names_of_aws(tmp_path, shared_data):
+    safe = sentinel.real_product(shared_data, "BB15", tmp_path)
+    sentinel.write_pixels(safe, 0, 0, np.random.default_rng(0).integers(2000, 2100, (600, 600)))
+    table = next(safe.glob("annotation/calibration/calibration*hh*")).read_text()
+    gain = float(re.search(r"<sigmaNought[^>]*>(\S+)", table)[1])
+    for path in (safe, safe / "measurement/ew-hv.tiff", safe / "manifest.safe"):
+        with open_scene(path) as scene:
+            assert scene.mode == Mode(("HH", "HV"), False) and scene.dates[0].with_time == "20221130T014342"
+            assert scene.read(Window(0, 0, 9, 9))[0][0].mean() == pytest.approx(2050**2 / gain**2, rel=0.02)
+            assert 18 < read_bands([scene.members[0].angle], Window(0, 0, 1, 1)).item() < 21
+
+
+def test_short_names_give_the_same_values(tmp_path):
+    safe = sentinel.write_safe(tmp_path, {"VV": POWERS["VV"], "VH": POWERS["VH"]})
+    expected = read_all(safe)[0]
+    for file in list(safe.rglob("*s1a-*")):
+        file.rename(file.with_name(re.sub(r"s1a-iw-grd-(..)[^.]*", r"iw-\1", file.name)))
+    assert np.array_equal(read_all(safe / "measurement/iw-vh.tiff")[0], expected)
+
+
+def test_the_log_says_which_noise_is_not_removed(tmp_path):
+    safe = sentinel.write_safe(tmp_path, {"VV": POWERS["VV"], "VH": POWERS["VH"]}, old_noise=True)
+    table = next(safe.rglob("noise*-vh-*"))
+    table.write_text(re.sub(r"(?<=<noiseLut>)[^<]*", lambda found: "0 " * len(found[0].split()), table.read_text()))
+    with open_scene(safe) as scene:
+        assert "Thermal noise is not removed from VH, since" in scene.notes[0]
+
+
+def test_a_path_too_long_for_windows_is_named_as_the_cause(tmp_path, monkeypatch):
+    safe = sentinel.write_safe(tmp_path, {"VV": POWERS["VV"]})
+    table = next(safe.rglob("calibration-*"))
+    table.unlink()  # as Windows leaves it out when it unpacks
+    monkeypatch.setattr("polsar_transfer.core.io.files.LONGEST_PATH", len(str(table)) - 1)
+    with pytest.raises(InputError, match=rf"its path has {len(str(table))} characters .* choose the zip"):
+        open_scene(safe)
+
+
+@pytest.mark.parametrize("extension", ["h5", "nc"])
+def test_nisar_under_either_name_and_with_its_angle(tmp_path, extension):
+    def angle(height, row, column):
+        return 35 + column / 10 + row / 50 + height / 100
+
+    terms = {"HHHH": POWERS["VV"].astype("f4"), "HVHV": POWERS["VH"].astype("f4")}
+    path = files.write_nisar(tmp_path / f"gcov.{extension}", "GCOV", terms, "AB", angle)
+    with open_scene(path) as scene:
+        linked = import_product(scene, tmp_path / "linked.vrt")
+    assert linked.suffix == ".vrt"
+    for source in (path, linked):
+        with open_scene(source) as scene:
+            assert_close(scene.read(scene.grid.window)[0], np.stack(list(terms.values())))
+            np.testing.assert_allclose(angles_of(scene), angle(0, *np.indices(SHAPE)), atol=0.02)
+
+
+def test_opera_takes_the_static_angle_of_its_own_burst(tmp_path):
+    name = "OPERA_L2_RTC-S1_T049-103327-IW3_20241004T011054Z_20241005T000000Z_S1A_30_v1.0_{}.tif"
+    path = write_file(tmp_path / name.format("VV"), POWERS["VV"])
+    for burst, kind, angle in ((7, "", 41), (7, "local_", 20), (8, "", 33)):
+        static = f"OPERA_L2_RTC-S1-STATIC_T049-10332{burst}-IW3_20140403_S1A_30_v1.0_{kind}incidence_angle.tif"
+        write_file(tmp_path / static, np.full(SHAPE, angle))
+    for source in (path, tmp_path):
+        with open_scene(source) as scene:
+            assert (angles_of(scene) == 41).all()

@@ -11,6 +11,7 @@ from polsar_transfer.core.io.atomic import staged_outputs
 from polsar_transfer.core.io.backends.with_gdal.coordinates import epsg_wkt
 from polsar_transfer.core.io.rasters.geotiff import raster_writer
 from polsar_transfer.core.io.rasters.grid import Grid
+from polsar_transfer.core.io.rasters.window import Window
 
 GRID = Grid(300, 700, files.TRANSFORM, epsg_wkt(files.EPSG))
 VALUES = np.random.default_rng(0).integers(0, 200, (2, 300, 700))
@@ -61,3 +62,15 @@ def test_a_full_disk_is_an_error_and_leaves_the_old_map(tmp_path, lacking, excep
     finally:
         (gdal.UseExceptions if before else gdal.DontUseExceptions)()
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == old
+
+
+def test_an_abandoned_file_is_not_filled_and_a_finished_one_is_not_sparse(tmp_path):
+    with (
+        pytest.raises(KeyboardInterrupt),
+        raster_writer(tmp_path / "a.tif", Grid(4096, 4096), ["a"], "f4", COMPRESS="NONE") as writer,
+    ):
+        writer.write(Window(0, 0, 256, 256), np.ones((256, 256)))
+        raise KeyboardInterrupt
+    with raster_writer(tmp_path / "b.tif", Grid(512, 512), ["b"], "f4", np.nan, COMPRESS="NONE") as writer:
+        writer.write(Window(0, 0, 512, 512), np.full((512, 512), np.nan))
+    assert (tmp_path / "a.tif").stat().st_size < 4 * 512**2 < (tmp_path / "b.tif").stat().st_size

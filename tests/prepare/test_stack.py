@@ -125,3 +125,67 @@ def test_bad_input_is_refused_and_nothing_is_lost(tmp_path):
         with pytest.raises(InputError, match=message):
             stack_products(sources, tmp_path / output)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_both_passes_of_a_day_are_kept_and_a_copy_is_left_out(tmp_path, caplog):
+    for name, gain in (
+        ("b_20200609T0530", 1),
+        ("a_20200609T1730", 2),
+        ("a_20200609T1730 (1)", 2),
+        ("20200621T0530", 3),
+    ):
+        write_date(tmp_path / f"{name}.tif", gain)
+    output = stack_products([tmp_path], tmp_path / "stack.tif")
+    assert gains_and_grid(output, 1e-5)[0] == [1, 2, 3] and "is a copy of a_20200609T1730" in caplog.text
+    with open_scene(output) as scene:
+        assert (scene.mode.days, scene.mode.hours) == ((160, 160, 172), (5.9, 17.9, 5.9))  # at 5.5 degrees east
+
+
+def test_frames_either_side_of_midnight_are_one_date(tmp_path):
+    write_date(tmp_path / "20200609T235950.tif", 1)
+    write_date(tmp_path / "20200610T000015.tif", 1, Affine(10, 0, X, 0, -10, Y - 380))
+    write_date(tmp_path / "20200621T235951.tif", 2, shape=(78, 50))
+    output = stack_products([tmp_path], tmp_path / "stack.tif")
+    assert gains_and_grid(output, 1e-5) == ([1, 2], (X, Y - 780, X + 500, Y))
+    with rasterio.open(output) as raster, open_scene(output) as scene:
+        assert raster.descriptions[0] == "Intensity_VV_20200609" and scene.mode.hours == (0.4, 0.4)
+
+
+@pytest.mark.parametrize("date", ["20200601", "20200615"])
+@pytest.mark.parametrize("kind", ["small", "beside", "far", "mostly blank", "blank"])
+def test_a_date_that_covers_little_is_left_out_by_name(tmp_path, caplog, kind, date):
+    write_date(tmp_path / "20200609.tif", 1)
+    write_date(tmp_path / "20200621.tif", 2)
+    affine = Affine(10, 0, X + {"beside": 470, "far": 9000}.get(kind, 0), 0, -10, Y)
+    poor = write_date(tmp_path / f"{date}.tif", 9, affine, shape=(10, 10) if kind == "small" else (40, 50))
+    if "blank" in kind:
+        with rasterio.open(poor, "r+") as raster:
+            raster.write(np.where(np.arange(50) < 5 * (kind != "blank"), raster.read(), np.nan))
+    output = stack_products([tmp_path], tmp_path / "stack.tif")
+    assert gains_and_grid(output, 1e-5) == ([1, 2], (X, Y - 400, X + 500, Y)) and read_all(output)[1].all()
+    assert f"Left out of the stack: {date}.tif" in caplog.text
+
+
+def test_a_date_that_cuts_the_stack_is_named(tmp_path, caplog):
+    paths = [write_date(tmp_path / "20200609.tif", 1), write_date(tmp_path / "20200621.tif", 2, shape=(30, 50))]
+    assert gains_and_grid(stack_products(paths, tmp_path / "stack.tif"), 1e-5) == ([1, 2], (X, Y - 300, X + 500, Y))
+    assert "20200621.tif has data on about 75% of the ground, and the stack is cut" in caplog.text
+
+
+def test_neighbours_are_refused_unless_the_extent_is_their_overlap(tmp_path):
+    paths = [write_date(tmp_path / f"2020060{n}.tif", n, Affine(10, 0, X + 400 * (n - 1), 0, -10, Y)) for n in (1, 2)]
+    with pytest.raises(InputError, match=r"neighbouring scenes .* map each scene"):
+        stack_products(paths, tmp_path / "stack.tif")
+    output = stack_products(paths, tmp_path / "stack.tif", extent=Extent(X + 400, Y - 400, X + 500, Y))
+    assert gains_and_grid(output, 1e-5)[0] == [1, 2]
+
+
+def test_s1tiling_border_masks_are_passed_over(tmp_path):
+    power = ground(Affine(10, 0, X, 0, -10, Y), UTM, (40, 50))
+    place = {"named": False, "transform": Affine(10, 0, X, 0, -10, Y), "crs": UTM}
+    for gain, date in enumerate(["20200609t060040", "20200621txxxxxx"], 1):
+        for channel, low in (("vv", 1), ("vh", 5)):
+            stem = tmp_path / f"s1a_31UFU_{channel}_DES_110_{date}"
+            files.write_tiff(f"{stem}.tif", {"": power * gain / low}, **place)
+            files.write_tiff(f"{stem}_BorderMask.tif", {"": power * 0}, dtype="uint8", **place)
+    assert gains_and_grid(stack_products([tmp_path], tmp_path / "stack.tif", {"units": "power"}), 1e-5)[0] == [1, 2]

@@ -12,7 +12,7 @@ from typing import Any
 
 JOBS = {
     "class_band": ("ClassBand",),
-    "coordinates": ("transform_points", "metres_per_unit", "through_gcps"),
+    "coordinates": ("epsg_wkt", "transform_points", "metres_per_unit", "through_gcps"),
     "files": ("VIRTUAL_PREFIXES", "listed_files"),
     "geotiff": ("GeoTiffWriter",),
     "product": ("open_product",),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -17,8 +17,8 @@ _ANY_YEAR = 2001  # stands in where names give only the month
 _FORMS = [
     re.compile(rf"(?<!\d){form}(?!\d)")
     for form in (
-        rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)(?:\d{{4}}|\d{{6}})?",
-        rf"{_YEAR}_(?P<month>\d\d?)_(?P<day>\d\d?)",
+        rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)(?:t?(?P<time>\d{{6}}|\d{{4}}))?",
+        rf"{_YEAR}_(?P<month>\d\d?)_(?P<day>\d\d?)(?:t(?P<time>\d\d_?\d\d(?:_?\d\d)?))?",
         rf"(?P<day>\d\d?)_?{_WORD}_?{_YEAR}",
         rf"{_YEAR}_?{_WORD}_?(?P<day>\d\d?)",
         rf"{_WORD}_?(?P<day>\d\d?)_{_YEAR}",
@@ -45,12 +45,22 @@ class When(NamedTuple):
     has_year: bool = True
     has_month: bool = True
     has_day: bool = True
+    seconds: int | None = None  # since midnight UTC
 
     def __str__(self) -> str:
         """A spelling that `dates_in` reads back."""
         if not self.has_year:
             return f"{self.date.day:02}" * self.has_day + _MONTHS[self.date.month - 1].capitalize()
         return self.date.strftime("%Y" + "%m" * self.has_month + "%d" * self.has_day)
+
+    @property
+    def with_time(self) -> str:
+        """Like `str`, with the time of day where that is known."""
+        return f"{self}{self.instant:T%H%M%S}" if self.seconds is not None else str(self)
+
+    @property
+    def instant(self) -> datetime:
+        return datetime.combine(self.date, time()) + timedelta(seconds=self.seconds or 0)
 
 
 def dates_in(names: Sequence[str]) -> list[When]:
@@ -74,8 +84,8 @@ def _read(texts: list[str]) -> list[When]:
 
 
 def day_numbers(dates: Sequence[When]) -> tuple[int, ...]:
-    """Days since New Year of the first date, or none if the dates do not tell the members apart."""
-    if not dates or not all(when.has_month for when in dates) or len({when.date for when in dates}) < len(dates):
+    """Days since New Year of the first date, or none if the dates are too vague to pair stacks by."""
+    if not dates or not all(when.has_month for when in dates):
         return ()
     return tuple((when.date - date(dates[0].date.year, 1, 1)).days for when in dates)
 
@@ -104,7 +114,12 @@ def _when(parts: dict[str, str], day_first: bool) -> When:
             raise ValueError("no such day")
         return When(found)
     found = date(year, int(parts.get("month", 6)), int(parts.get("day", 15)))
-    return When(found, "year" in parts, "month" in parts, "day" in parts)
+    return When(found, "year" in parts, "month" in parts, "day" in parts, _seconds(parts.get("time", "")))
+
+
+def _seconds(text: str) -> int | None:
+    found = re.fullmatch(r"([01]\d|2[0-3])([0-5]\d)([0-5]\d)?", text.replace("_", ""))
+    return int(found[1]) * 3600 + int(found[2]) * 60 + int(found[3] or 0) if found else None
 
 
 def _in_one_season(dates: list[When]) -> list[When]:

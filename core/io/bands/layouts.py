@@ -68,6 +68,9 @@ def identify(product: Product, hints: Hints, by_position: bool = False) -> Conte
         found = (dates_in([name]) for name in (product.date, *reversed(product.name.split("/"))))
         when = next((dates[0] for dates in found if dates and dates[0].has_year), None)
         return replace(contents, members=(replace(contents.members[0], when=when),))
+    times = dates_in(product.times.split(","))
+    if [when.date for when in times] == [when.date for when in contents.dates] != []:
+        return replace(contents, members=tuple(replace(own, when=when) for own, when in zip(contents.members, times)))
     return contents
 
 

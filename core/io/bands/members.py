@@ -62,15 +62,17 @@ def sort_into_members(
             members.append(Member(tuple(plane for plane in planes if plane)))
     members = _with_angles(members, angles)
     dates = dates_in([member.name for member in members])
-    dated = sorted(zip(dates, members), key=lambda pair: pair[0].date)
+    dated = sorted(zip(dates, members), key=lambda pair: pair[0].instant)
     return tuple(replace(member, when=when) for when, member in dated) or tuple(members)
 
 
 def member_suffixes(members: Sequence[Member]) -> list[str]:
     """Endings for band names that keep the members apart, and keep their dates."""
     dates = [str(member.when or "") for member in members]
-    if len(members) == 1 or (all(dates) and len(set(dates)) == len(dates)):
-        return dates
+    timed = [member.when.with_time if member.when else "" for member in members]
+    for texts in (dates, timed):
+        if len(members) == 1 or (all(texts) and len(set(texts)) == len(texts)):
+            return texts
     return [
         f"{number}_{date or member.name}".rstrip("_") for number, (date, member) in enumerate(zip(dates, members), 1)
     ]

@@ -22,7 +22,7 @@ QUANTITIES = {
 _DECIBELS = {"db", "decibel", "decibels"}
 # Words that mark a band as computed from a channel, and so as no backscatter itself.
 _DERIVED = re.compile(
-    r"coh|coherence|phase|pha|ifg|ratio|diff|difference|mask|angle|noise|nesz|texture"
+    r"coh|coherence|phase|pha|ifg|ratio|diff|difference|mask|bordermask|angle|noise|nesz|texture"
     # Statistics over time or a neighbourhood, as Earth Engine's reducers name them.
     r"|std|stddev|stdev|sd|samplestddev|var|variance|samplevariance|cv|mad|iqr|count|sum|skew|skewness|kurtosis|zscore"
     # Co-occurrence textures, as SNAP and Earth Engine name them.

@@ -14,11 +14,16 @@ from ..rasters.window import Window
 
 MASK_NAME = "mask_valid_pixels"
 CHANNELS_KEY = "POLSAR_CHANNELS"  # raster metadata: the channels of C11 and C22
+TIMES_KEY = "POLSAR_TIMES"  # raster metadata: the members' acquisitions, such as 20200609T052623, with commas between
 MAX_BANDS = 1024  # over 100 dates of T3, or 500 of VV and VH
 
 
 class NotRadarError(InputError):
     """A raster with no sign of holding radar measurements."""
+
+
+class BlankError(InputError):
+    """A radar product that holds nothing but fill."""
 
 
 def check_band_count(name: str, count: int) -> None:
@@ -52,6 +57,7 @@ class Band:
     valid_codes: tuple[int, ...] = ()  # of a mask; without them, any value above 0 is valid
     is_colour: bool = False  # bytes of red, green or blue, or the numbers of a palette
     is_computed: bool = False  # its values are not those that a layer of the file shows
+    source_box: tuple[float, ...] = ()  # left, top, width and height of the part of a coarser source that it stretches
 
 
 @dataclass
@@ -65,6 +71,7 @@ class Product:
     date: str = ""  # of the acquisition, where a header gives it
     unopened: list[str] = field(default_factory=list)  # further bands, of no use here
     map_grid: Grid | None = None  # the product's own georeferencing, if the chosen file lacks it
+    times: str = ""  # see TIMES_KEY
 
     def drawn_on(self, grid: Grid) -> Product:
         """The product as seen through a layer on `grid`, which polygons and outputs must follow."""

@@ -11,6 +11,7 @@ from .hints import Hints
 from .layouts import Contents
 from .members import Member, Plane
 from .names import QUANTITIES
+from .product import BlankError
 from .sample import Sample
 
 _WIDEST_DB = 45  # from the 10th to the 90th percentile; single-look speckle spans 13 dB and land covers about 25
@@ -29,7 +30,8 @@ def with_units(name: str, contents: Contents, samples: list[Sample], hints: Hint
     for member, sample in zip(contents.members, samples):
         if not sample.values.size:
             where = f" in band {member.planes[0].band.name}" * (len(samples) > 1)
-            raise InputError(f"{name} has no valid pixel{where}, only fill: export it again, for an area with data.")
+            error = BlankError if len(samples) == 1 else InputError
+            raise error(f"{name} has no valid pixel{where}, only fill: export it again, for an area with data.")
         values = scaled_values(member, sample)
         planes = [plane._replace(unit=_unit(name, plane, values, hints)) for plane in member.planes]
         _check_range(name, planes, values, hints)

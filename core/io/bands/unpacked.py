@@ -11,6 +11,7 @@ from typing import IO
 import numpy as np
 
 from ...errors import InputError
+from ..cancelling import check_cancelled
 from ..rasters.window import Window
 from .product import Raster
 
@@ -66,6 +67,7 @@ class UnpackedRaster:
         # Threads that need the same rows share the work: each first takes the chunks that no other has begun.
         for wait in (False, True):
             for chunk in chunks:
+                check_cancelled()
                 self._unpack(numbers, chunk, out.dtype, dtype, wait)
         for chunk in chunks:
             part = chunk.clipped(window)

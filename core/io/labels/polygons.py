@@ -35,6 +35,8 @@ class Polygons:
     file: str = ""
     ids: Sequence[int] = ()  # of the features; without them, features are numbered from 0
     reprojection: Reprojection | None = None
+    # Whether they are true to the ground, or were drawn over a layer that QGIS misplaces. None if that is not known.
+    on_ground: bool | None = None
 
     @property
     def files(self) -> list[str]:
@@ -46,6 +48,7 @@ class Polygons:
 
 def covered_pixels(polygons: Polygons, grid: Grid, raster: str) -> PixelRuns:
     """The pixels under any of the polygons, whatever their class."""
+    polygons = replace(polygons, on_ground=polygons.on_ground is not False)
     runs, parts = _rasterise(polygons, polygons.geometries, grid, raster)
     return runs.disjoint(np.zeros(len(parts.features)))[0]
 
@@ -94,7 +97,7 @@ def _rasterise(polygons: Polygons, geometries: Sequence[Geometry], grid: Grid, r
         raise InputError(f"There are no features in {name}: draw some, or check the selection and filter.")
     if not len(parts.features):
         raise InputError(f"None of {name} has an area: use polygons or points, and buffer lines into polygons.")
-    runs = rasterise(parts, grid, polygons.reprojection)
+    runs = rasterise(parts, grid.on_ground if polygons.on_ground else grid, polygons.reprojection)
     # South of the equator, degrees fall on a raster without a map grid by chance, each polygon within one pixel.
     specks = not parts.is_point.any() and np.ptp(parts.boxes, axis=0).max() < 1
     if not grid.is_georeferenced and (specks or not len(runs)) and _look_like_degrees(parts.points):

@@ -17,6 +17,7 @@ from .runs import PixelRuns, ranges
 Geometry = Optional[Mapping[str, Any]]  # GeoJSON
 
 _LONGEST_EDGE = 32  # in pixels; a change of CRS hardly bends an edge this short
+_LONGEST_JUMP = 10  # degrees; an edge from 175 to -175 or less is taken to cross 180°, and not to go round the world
 
 
 class Reprojection(NamedTuple):
@@ -84,8 +85,9 @@ def rasterise(parts: Parts, grid: Grid, reprojection: Reprojection | None = None
     """The pixels whose centres lie in each part. A point, or a polygon that holds no centre, gets its own pixel."""
     if not len(parts.points):
         return PixelRuns(grid.width, *np.zeros((3, 0), np.int64))
-    if reprojection or grid.uses_gcps:
-        parts = _bent_to_pixels(parts, grid, reprojection or _SAME_CRS)
+    count = len(parts.features)
+    if reprojection or grid.uses_gcps or (grid.is_in_degrees and _reaches_round(parts, grid)):
+        parts = _bent_to_pixels(parts, grid, reprojection or _SAME_CRS)  # it may repeat all the parts
     else:
         parts = replace(parts, points=grid.to_pixels(parts.points))
     # Rounded, so that an edge through pixel centres does not waver with the CRS that it came in.
@@ -93,14 +95,20 @@ def rasterise(parts: Parts, grid: Grid, reprojection: Reprojection | None = None
     points[np.isin(owners, owners[~np.isfinite(points).all(1)])] = -1  # a failed reprojection is off the raster
     rows, lefts, rights, run_owners = _scan(points, points[parts.following], owners, grid)
 
-    missed = np.setdiff1d(np.arange(len(parts.features)), run_owners)
+    missed = np.flatnonzero(~np.isin(np.arange(len(parts.features)) % count, run_owners % count))
     lows, highs = (corners[missed] for corners in replace(parts, points=points).boxes)
     middles, is_sliver = (lows + highs) / 2, (highs - lows).min(1) < 3  # and not a polygon that wraps round the raster
     inside = is_sliver & ((middles >= 0) & (middles < (grid.width, grid.height))).all(1)
     columns, lone_rows = middles[inside].astype(np.int64).T
     offsets = np.r_[rows, lone_rows] * grid.width
     starts, stops = offsets + np.r_[lefts, columns], offsets + np.r_[rights, columns + 1]
-    return PixelRuns(grid.width, starts, stops, np.r_[run_owners, missed[inside]])
+    return PixelRuns(grid.width, starts, stops, np.r_[run_owners, missed[inside]] % count)
+
+
+def _reaches_round(parts: Parts, grid: Grid) -> bool:
+    """Whether any longitude is more than half a turn from a corner of the grid."""
+    corners = grid.to_map(np.array([(0, 0), (grid.width, grid.height)]))
+    return bool(np.ptp(np.r_[parts.points[:, 0], corners[:, 0]]) > 180)
 
 
 def _bent_to_pixels(parts: Parts, grid: Grid, reprojection: Reprojection) -> Parts:
@@ -113,6 +121,8 @@ def _bent_to_pixels(parts: Parts, grid: Grid, reprojection: Reprojection) -> Par
     footprint = reprojection.backward(grid.to_map(lattice))
     footprint = footprint[np.isfinite(footprint).all(1)]
     if len(footprint):
+        if _are_degrees(footprint[len(footprint) // 2], to_pixels):
+            parts, footprint = _on_one_turn(parts, footprint)
         margin = np.ptp(footprint, axis=0) / 10  # also takes in a pole or the 180th meridian between lattice points
         low, high = footprint.min(0) - margin, footprint.max(0) + margin
         lows, highs = parts.boxes
@@ -123,7 +133,37 @@ def _bent_to_pixels(parts: Parts, grid: Grid, reprojection: Reprojection) -> Par
         counts = np.ceil(np.minimum(lengths, grid.width + grid.height) / _LONGEST_EDGE).astype(np.int64)
         edges, steps = ranges(np.ones_like(counts), counts)
         parts = parts.with_vertices(edges, steps / counts[edges])
+        return replace(parts, points=np.where(near[parts.owners, None], to_pixels(parts.points), np.nan))
     return replace(parts, points=to_pixels(parts.points))
+
+
+def _are_degrees(point: np.ndarray, to_pixels: Callable[[np.ndarray], np.ndarray]) -> bool:
+    """Only then does a step of 360 lead back to the same place."""
+    here, there = to_pixels(np.array([point, point - (np.copysign(360, point[0]), 0)]))
+    return bool(abs(point[1]) <= 90 and np.abs(here - there).max() < 1e-3)
+
+
+def _on_one_turn(parts: Parts, footprint: np.ndarray) -> tuple[Parts, np.ndarray]:
+    """Count the longitudes of both without a jump at 180°. Parts are repeated for each turn that meets the scene."""
+    middle = footprint[len(footprint) // 2, 0]
+    footprint = footprint - np.outer(np.round((footprint[:, 0] - middle) / 360), (360, 0))
+    west, east = footprint[:, 0].min(), footprint[:, 0].max()
+    points = parts.points.copy()
+    if east - west < 180 and abs(middle % 360 - 180) < _LONGEST_JUMP + east - west:
+        steps = np.abs(points[parts.following, 0] - points[:, 0])
+        jumps = np.isin(parts.owners, parts.owners[(steps > 360 - _LONGEST_JUMP) & (steps < 360)])
+        points[jumps, 0] %= 360
+    lows, highs = (corners[:, 0] for corners in replace(parts, points=points).boxes)
+    turns = [turn for turn in (0, -360, 360) if ((lows + turn <= east) & (highs + turn >= west)).any()] or [0]
+    copies = np.arange(len(turns))[:, None]
+    repeated = Parts(
+        np.vstack([points + np.array([turn, 0]) for turn in turns]),
+        (parts.rings + copies * len(parts.ring_parts)).ravel(),
+        (parts.ring_parts + copies * len(parts.features)).ravel(),
+        np.tile(parts.features, len(turns)),
+        np.tile(parts.is_point, len(turns)),
+    )
+    return repeated, footprint
 
 
 def _clipped(parts: Parts, chosen: np.ndarray, low: np.ndarray, high: np.ndarray) -> Parts:

@@ -103,6 +103,12 @@ def _adds_nothing(name: str, member: str) -> bool:
     return set(re.findall(r"[^\W_]+", name)) <= set(member.split("_"))
 
 
+def _belongs_to(angle: str, member: str) -> bool:
+    """OPERA gives the angle once for each burst, in a static product with a date of its own."""
+    burst = re.search(r"rtc_s1_static_(t\d+_\d+_iw\d)", angle)
+    return burst[1] in member if burst else _adds_nothing(angle, member)
+
+
 def _stems(listing: list[str], extension: str) -> dict[str, str]:
     return {file: stem for file in listing for stem, own in [split_extension(file)] if own == extension}
 
@@ -123,12 +129,12 @@ def _masks(folder: str, files: list[str], listing: list[str]) -> dict[str, Produ
 
 
 def _angles(folder: str, members: set[str], parts: dict[str, Product], listing: list[str]) -> dict[str, Product]:
-    """The incidence angles that lie on the scene's grid, and whose names add nothing to the name of a member."""
+    """The incidence angles that lie on the scene's grid, and whose names are those of a member or of its burst."""
     first = next(iter(parts))
     angles = {}
     for file, stem in _stems(listing, split_extension(first)[1]).items():
         label = parse_angle(stem)
-        if label and file_size(folder + file) and any(_adds_nothing(label.member, member) for member in members):
+        if label and file_size(folder + file) and any(_belongs_to(label.member, member) for member in members):
             part = _open_element(folder, file, listing)
             if len(part.bands) == 1 and part.grid.matches(parts[first].grid):
                 angles[file] = named(part, stem)

@@ -11,13 +11,13 @@ from ..backends.with_gdal.calls import reading, required
 from ..bands.hints import LAYOUTS
 from ..bands.names import parse_name
 from ..bands.product import MASK_NAME, Product
-from ..files import beside, file_size, list_folder
+from ..files import beside, cure_for_missing, file_size, list_folder
 from ..layer_source import split_options
 from ..rasters.grid import Grid
 from . import folder, radarsat2, sentinel1, uavsar
 from .any_raster import open_raster
 from .join import join, named
-from .nisar import open_nisar
+from .nisar import is_hdf5, open_nisar
 from .snap import open_dimap
 
 _SUBDATASET = re.compile(r'(HDF5|NETCDF):(?:"(.+)"|((?:[a-z]:)?[^:]+)):(.+)', re.IGNORECASE)
@@ -78,7 +78,7 @@ def _open_source(source: str) -> Product:
         return _open_directory(path.rstrip("/") + "/")
     if re.match(r"\w\w+:|<|/vsi", source):  # one of GDAL's other kinds of source
         return open_raster(source)
-    raise InputError(f"There is no file or product at '{source}': check the path.")
+    raise InputError(f"There is no file or product at '{source}': {cure_for_missing(source, 'check the path')}.")
 
 
 def _absolute(path: str) -> str:
@@ -121,7 +121,7 @@ def _open_file(path: str) -> Product:
         return uavsar.open_uavsar(path)
     if extension[1:] in uavsar.KINDS and (annotation := uavsar.find_annotation(path)):
         return uavsar.open_uavsar(annotation, path)
-    if extension in _HDF5 and (nisar := open_nisar(path)):
+    if (extension in _HDF5 or (extension == ".nc" and is_hdf5(path))) and (nisar := open_nisar(path)):
         return nisar
     for ending, scheme in _ARCHIVES.items():
         if path.lower().endswith(ending) and not path.startswith("/vsi"):

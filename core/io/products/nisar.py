@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -14,8 +15,10 @@ from ..backends.with_gdal.calls import HDF5_LOCK, reading, required
 from ..backends.with_gdal.coordinates import epsg_wkt
 from ..bands.names import parse_name
 from ..bands.product import MASK_NAME, Band, Product
+from ..files import read_bytes
 from ..rasters.grid import Grid
 from ..rasters.window import Window
+from .computed import Table, table_band
 from .join import join
 
 _GROUPS = [
@@ -49,6 +52,10 @@ class Hdf5Raster:
             self._arrays = []
 
 
+def is_hdf5(path: str) -> bool:
+    return read_bytes(path, 0, 4) == b"\x89HDF"
+
+
 def open_nisar(path: str, inside: str = "") -> Product | None:
     """None if the file is not NISAR's. `inside` is the path of any array of the wanted frequency."""
     with HDF5_LOCK, reading(path) as gdal:
@@ -76,17 +83,19 @@ def open_nisar(path: str, inside: str = "") -> Product | None:
         product = join(file, parts, [path])
         if {"xCoordinates", "yCoordinates"} <= set(listed):
             product.grid = _map_grid(group, product)
+        product.bands += _incidence_angle(gdal, path, where, product.grid)
         product.notes.append(f"{where} of {file} is read.")
         product.unopened = [name for name in groups if name != where]
     return product
 
 
-def _open_groups(gdal: Any, path: str) -> dict[str, Any]:
+def _open_groups(gdal: Any, path: str, names: Sequence[str] = _GROUPS) -> dict[str, Any]:
     if gdal.GetDriverByName("HDF5") is None:
         raise InputError(f"This QGIS has no HDF5 driver with which to read {path}: install GDAL's HDF5 plugin.")
-    root = required(gdal.OpenEx(path, gdal.OF_MULTIDIM_RASTER, allowed_drivers=["HDF5"])).GetRootGroup()
+    # Without the prefix, the driver leaves a file named .nc to the netCDF driver.
+    root = required(gdal.OpenEx(f"HDF5:{path}", gdal.OF_MULTIDIM_RASTER, allowed_drivers=["HDF5"])).GetRootGroup()
     found = {}
-    for name in _GROUPS:
+    for name in names:
         group = root
         for step in name.split("/")[1:]:
             group = group.OpenGroup(step) if group and step in (group.GetGroupNames() or ()) else None
@@ -97,10 +106,46 @@ def _open_groups(gdal: Any, path: str) -> dict[str, Any]:
 
 def _map_grid(group: Any, product: Product) -> Grid:
     """The coordinates are those of pixel centres."""
-    x, y = (np.ravel(group.OpenMDArray(f"{axis}Coordinates").ReadAsArray()).astype(float) for axis in "xy")
+    x, y = (_axis(group, f"{axis}Coordinates") for axis in "xy")
     if (len(y), len(x)) != product.grid.window.shape or min(len(x), len(y)) < 2:
         raise InputError(f"The coordinates in {product.name} do not fit its images: download or subset it again.")
     width, height = (float(axis[-1] - axis[0]) / (len(axis) - 1) for axis in (x, y))
     code = np.ravel(required(group.OpenMDArray("projection")).ReadAsArray())[0]
     transform = float(x[0]) - width / 2, width, 0.0, float(y[0]) - height / 2, 0.0, height
     return Grid(len(y), len(x), transform, epsg_wkt(int(code)))
+
+
+def _incidence_angle(gdal: Any, path: str, where: str, grid: Grid) -> list[Band]:
+    """From the product's coarse cube of angles by height, row and column, at the height nearest the ellipsoid."""
+    images = where.rpartition("/")[0]
+    product, _, kind = images.rpartition("/")
+    if kind == "grids":
+        cube, axes = f"{product}/metadata/radarGrid", [(where, "yCoordinates"), (where, "xCoordinates")]
+    else:
+        cube, axes = f"{product}/metadata/geolocationGrid", [(images, "zeroDopplerTime"), (where, "slantRange")]
+    groups = _open_groups(gdal, path, [cube, images, where])
+    needed = [*axes, *((cube, name) for _, name in axes), (cube, "incidenceAngle"), (cube, "heightAboveEllipsoid")]
+    if not all(group in groups and name in (groups[group].GetMDArrayNames() or ()) for group, name in needed):
+        return []
+    places = []
+    for group, name in axes:
+        own, coarse = _axis(groups[group], name), _axis(groups[cube], name)
+        if min(len(own), len(coarse)) < 2 or own[0] == own[-1]:
+            return []
+        places.append((coarse - own[0]) / (own[-1] - own[0]) * (len(own) - 1))
+    level = int(np.abs(_axis(groups[cube], "heightAboveEllipsoid")).argmin())
+    (rows, columns), angles = places, groups[cube].OpenMDArray("incidenceAngle").ReadAsArray()
+    if angles.shape[1:] != (len(rows), len(columns)) or rows[0] > rows[-1] or columns[0] > columns[-1]:
+        return []
+    lines = [(row, line, (line > 0) & (line < 90)) for row, line in zip(rows, angles[level])]
+    if not (known := [(row, columns[valid], line[valid]) for row, line, valid in lines if valid.any()]):
+        return []
+    known_rows, known_columns, values = zip(*known)
+    band = table_band("incidence_angle", Table(np.array(known_rows), known_columns, values))
+    (top, down), (left, across) = ((axis[0], (axis[-1] - axis[0]) / (len(axis) - 1)) for axis in places)
+    box = 0.5 - (left + 0.5) / across, 0.5 - (top + 0.5) / down, grid.width / across, grid.height / down
+    return [replace(band, source=f'HDF5:"{path}":/{cube}/incidenceAngle', source_band=level + 1, source_box=box)]
+
+
+def _axis(group: Any, name: str) -> np.ndarray:
+    return np.ravel(group.OpenMDArray(name).ReadAsArray()).astype(float)

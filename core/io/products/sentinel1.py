@@ -16,7 +16,7 @@ from ...errors import InputError
 from ..backends.with_gdal.coordinates import epsg_wkt
 from ..bands.names import parse_name
 from ..bands.product import Product
-from ..files import file_size, list_folder
+from ..files import cure_for_missing, file_size, list_folder
 from ..rasters.grid import Grid
 from ..rasters.window import Window
 from .any_raster import open_raster
@@ -26,7 +26,7 @@ from .join import join
 
 MANIFEST = "manifest.safe"
 _LEAST_POWER = np.float32(1e-5)  # -50 dB, for a pixel that is weaker than the noise; a negative one would be a hole
-_GRD_FILE = re.compile(r"s1.-\w+-grd-", re.IGNORECASE)
+_GRD_FILE = re.compile(r"s1.-\w+-grd-|(?:iw|ew|sm|s[1-6])-[hv][hv]\.", re.IGNORECASE)  # AWS has the short names
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,11 @@ class _Calibration:
     amplitudes: Table
     range_noise: Table | None
     azimuth_noise: list[tuple[Window, np.ndarray, np.ndarray]]  # each block, with its rows and their factors
+
+    @property
+    def has_noise(self) -> bool:
+        """Early processors left the table at zero."""
+        return self.range_noise is not None and any(values.any() for values in self.range_noise.values)
 
     def __call__(self, squares: np.ndarray, window: Window) -> np.ndarray:
         if self.range_noise:
@@ -47,7 +52,7 @@ class _Calibration:
 
 def is_safe(folder: str) -> bool:
     """`folder` ends in a separator."""
-    return any(name.lower().startswith("s1") for name in list_folder(folder + "measurement"))
+    return any(name.lower().startswith("s1") or _GRD_FILE.match(name) for name in list_folder(folder + "measurement"))
 
 
 def safe_folder_of(path: str) -> str | None:
@@ -69,28 +74,49 @@ def open_safe(folder: str) -> Product:
         )
     annotated = [PurePath(file).stem for file in _grd_files(folder + "annotation", (".xml",))]
     if missing := [stem for stem in annotated if stem not in images]:
-        raise InputError(f"{name} lacks measurement/{missing[0]}.tiff: unpack the whole product.")
+        raise _lacking(folder, f"measurement/{missing[0]}.tiff")
     headers = {stem: f"{folder}annotation/{stem}.xml" for stem in annotated}
+    needed = [f"measurement/{file}" for file in images.values()] + [f"annotation/{stem}.xml" for stem in annotated]
+    if unreachable := [file for file in needed if file_size(folder + file) is None]:
+        raise _lacking(folder, unreachable[0])
     annotations = {stem: read_xml(path) for stem, path in headers.items()}
     is_denoised = any(text(root, "thermalNoiseCorrectionPerformed") == "true" for root in annotations.values())
-    parts = [_open_channel(folder, file, is_denoised) for file in images.values()]
+    parts, has_noise = zip(*(_open_channel(folder, file, is_denoised) for file in images.values()))
+    noisy = [part.bands[0].name[-2:] for part, is_removed in zip(parts, has_noise) if not is_removed]
     product = join(name, parts, [*headers.values(), folder + MANIFEST])
-    product.date = next(iter(images))
-    product.notes.append(f"{name} is calibrated to sigma nought, and its thermal noise is removed.")
+    starts = [text(root, "startTime") for root in annotations.values()]
+    product.date = next(filter(None, starts), next(iter(images)))
+    product.notes.append(_calibration_note(name, noisy, is_denoised))
     for stem in annotated[:1]:
         _add_geolocation(product, annotations[stem], headers[stem])
     return product
+
+
+def _lacking(folder: str, file: str) -> InputError:
+    return InputError(
+        f"{PurePath(folder).name} lacks {file}: {cure_for_missing(folder + file, 'unpack the whole product')}."
+    )
+
+
+def _calibration_note(name: str, noisy: list[str], is_denoised: bool) -> str:
+    done = f"{name} is calibrated to sigma nought"
+    if is_denoised:
+        return f"{done}. Its thermal noise was removed when it was made."
+    if not noisy:
+        return f"{done}, and its thermal noise is removed."
+    return f"{done}. Thermal noise is not removed from {' or '.join(noisy)}, since the product's table of it is zero."
 
 
 def _grd_files(folder: str, extensions: tuple[str, ...]) -> list[str]:
     return [file for file in list_folder(folder) if _GRD_FILE.match(file) and file.lower().endswith(extensions)]
 
 
-def _open_channel(folder: str, file: str, is_denoised: bool) -> Product:
+def _open_channel(folder: str, file: str, is_denoised: bool) -> tuple[Product, bool]:
+    """The channel, and whether any noise is taken from it."""
     stem, label = PurePath(file).stem, parse_name(file)
     tables = [f"annotation/calibration/{kind}-{stem}.xml" for kind in ("calibration", "noise")[: 2 - is_denoised]]
     if missing := [table for table in tables if file_size(folder + table) is None]:
-        raise InputError(f"{PurePath(folder).name} lacks {missing[0]}: unpack the whole product.")
+        raise _lacking(folder, missing[0])
     if label is None:
         raise InputError(f"The name of {file} no longer gives its channel: restore the product's own file names.")
     paths = [folder + table for table in tables]
@@ -99,7 +125,7 @@ def _open_channel(folder: str, file: str, is_denoised: bool) -> Product:
     part = open_raster(f"{folder}measurement/{file}")
     part.bands = [calibrated_band(f"Sigma0_{label.element[0]}", part.bands[0], calibration)]
     part.files += paths
-    return part
+    return part, calibration.has_noise
 
 
 def _with_noise(amplitudes: Table, path: str) -> _Calibration:

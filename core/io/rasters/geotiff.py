@@ -21,11 +21,14 @@ BLOCK = 256  # windows that begin and end on multiples of this give the smallest
 
 def creation_options(**options: str) -> dict[str, Any]:
     layout = {"TILED": "YES", "BLOCKXSIZE": BLOCK, "BLOCKYSIZE": BLOCK, "INTERLEAVE": "BAND"}
+    # Blocks that are never written are not filled on closing, which after a cancel would take as long as the job.
+    # All that are written are stored, even if blank, since programs without GDAL cannot read a sparse file.
+    layout |= {"SPARSE_OK": "YES", "@WRITE_EMPTY_TILES_SYNCHRONOUSLY": "YES"}
     return layout | {"COMPRESS": "DEFLATE", "ZLEVEL": 1, "BIGTIFF": "IF_SAFER", **options}
 
 
 class RasterWriter(ABC):
-    """A context manager, for one thread at a time."""
+    """A context manager, for one thread at a time. Every pixel must be written."""
 
     @abstractmethod
     def tag(self, tags: Mapping[str, str]) -> None:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from ...errors import InputError
 from ..backends import backend
+from .control_points import ControlPoints
 from .window import Window
 
 UNREFERENCED = (0.0, 1.0, 0.0, 0.0, 0.0, -1.0)  # where QGIS draws a raster that has no georeferencing
@@ -22,11 +25,41 @@ def check_size(name: str, height: int, width: int) -> None:
 
 @dataclass(frozen=True)
 class Grid:
+    """`to_pixels` and `to_map` follow QGIS's drawing. That is also the truth, except with control points: for those,
+    `on_ground` gives a grid that passes through them."""
+
     height: int
     width: int
     transform: tuple[float, ...] | None = None  # GDAL's six numbers
     crs: str = ""  # WKT, of the transform or else of the GCPs
     gcps: tuple[tuple[float, float, float, float, float], ...] = ()  # column, row, x, y, z
+    parallax: tuple[float, ...] = field(default=(), compare=False)  # columns per metre of height at each GCP, if known
+
+    def __post_init__(self) -> None:
+        eastings = [point[2] for point in self.gcps]
+        if eastings and max(eastings) - min(eastings) > 180 and self.is_in_degrees:  # the scene lies across 180°
+            gcps = tuple((column, row, x % 360, y, z) for column, row, x, y, z in self.gcps)
+            object.__setattr__(self, "gcps", gcps)
+
+    @property
+    def is_in_degrees(self) -> bool:
+        return self.is_georeferenced and _is_geographic(self.crs)
+
+    @cached_property
+    def on_ground(self) -> Grid:
+        return GroundGrid(self.height, self.width, None, self.crs, self.gcps, self.parallax) if self.uses_gcps else self
+
+    @cached_property
+    def drawing_error(self) -> float:
+        """The most pixels by which QGIS's drawing misses a control point."""
+        if not self.uses_gcps:
+            return 0.0
+        points = np.array(self.gcps)
+        return float(np.hypot(*(self._through_gcps(points[:, 2:4], to_pixels=True) - points[:, :2]).T).max())
+
+    @property
+    def is_misdrawn(self) -> bool:
+        return self.drawing_error > 1
 
     @property
     def window(self) -> Window:
@@ -53,7 +86,7 @@ class Grid:
 
     def to_pixels(self, xy: np.ndarray) -> np.ndarray:
         """Map coordinates (n, 2) to column and row (n, 2), with (0, 0) at the outer corner of the first pixel."""
-        xy = np.asarray(xy, float).reshape(-1, 2)
+        xy = self._nearest_turn(np.asarray(xy, float).reshape(-1, 2))
         if self.uses_gcps:
             return self._through_gcps(xy, to_pixels=True)
         origin, axes = self._affine
@@ -92,10 +125,80 @@ class Grid:
         resized = replace(self, height=shape[0], width=shape[1])
         if self.uses_gcps:
             gcps = tuple(((column - left) / columns, (row - top) / rows, x, y, z) for column, row, x, y, z in self.gcps)
-            return replace(resized, gcps=gcps)
+            return replace(resized, gcps=gcps, parallax=tuple(shift / columns for shift in self.parallax))
         origin, axes = self._affine
         terms = np.column_stack([origin + axes @ (left, top), axes * (columns, rows)])
         return replace(resized, transform=tuple(terms.ravel().tolist()))
 
+    def _nearest_turn(self, xy: np.ndarray) -> np.ndarray:
+        """Longitudes as the grid counts them, which may be past 180°."""
+        if not self.is_in_degrees:
+            return xy
+        middle = self.gcps[0][2] if self.uses_gcps else self.to_map(np.array([self.width, self.height]) / 2)[0, 0]
+        turns = np.round(np.nan_to_num(xy[:, 0] - middle, posinf=0, neginf=0) / 360)
+        return xy - np.outer(turns, (360, 0))
+
     def _through_gcps(self, points: np.ndarray, to_pixels: bool) -> np.ndarray:
         return backend("coordinates").through_gcps(self, points, to_pixels) if len(points) else points
+
+
+@dataclass(frozen=True)
+class GroundGrid(Grid):
+    """Passes through every control point.
+
+    A radar sees high ground nearer than it is, and each product assumes heights of its own. So products fit each other
+    only on one `terrain`: the grids whose heights are to hold in place of this one's.
+    """
+
+    terrain: tuple[Grid, ...] = ()
+
+    @property
+    def on_ground(self) -> Grid:
+        return self
+
+    def to_pixels(self, xy: np.ndarray) -> np.ndarray:
+        xy = np.asarray(xy, float).reshape(-1, 2)
+        return _control_points(self).to_pixels(xy, self._heights(xy) if self.terrain else None)
+
+    def to_map(self, pixels: np.ndarray) -> np.ndarray:
+        aim = pixels = np.asarray(pixels, float).reshape(-1, 2)
+        for _ in range(3 if self.terrain else 0):
+            aim = aim + pixels - self.to_pixels(_control_points(self).to_map(aim))
+        return self._nearest_turn(_control_points(self).to_map(aim))
+
+    def _heights(self, xy: np.ndarray) -> np.ndarray:
+        """From the grid of the terrain that covers each place, or else is nearest."""
+        heights = np.array([_control_points(grid).heights(xy) for grid in self.terrain])
+        if len(heights) == 1:
+            return heights[0]
+        shares = [_control_points(grid).to_pixels(xy) / (grid.width, grid.height) for grid in self.terrain]
+        return heights[np.abs(np.subtract(shares, 0.5)).max(2).argmin(0), np.arange(len(xy))]
+
+
+def on_terrain_of(grid: Grid, others: Sequence[Grid]) -> Grid:
+    """`grid` on the ground, at the heights that the others assume, so far as they and it know about heights."""
+    terrain = tuple(other for other in others if other.parallax and _are_alike(other.crs, grid.crs))
+    if not (grid.parallax and terrain) or [other.gcps for other in terrain] == [grid.gcps]:
+        return grid.on_ground
+    return GroundGrid(grid.height, grid.width, None, grid.crs, grid.gcps, grid.parallax, terrain)
+
+
+def _are_alike(crs: str, other: str) -> bool:
+    return crs == other or (_is_geographic(crs) and _is_geographic(other))
+
+
+def _control_points(grid: Grid) -> ControlPoints:
+    return _fitted(grid.gcps, grid.parallax, grid.is_in_degrees)
+
+
+@lru_cache(maxsize=1024)
+def _fitted(gcps: tuple[tuple[float, ...], ...], parallax: tuple[float, ...], in_degrees: bool) -> ControlPoints:
+    return ControlPoints(np.array(gcps, float), np.array(parallax or [0.0] * len(gcps)), in_degrees)
+
+
+@lru_cache(maxsize=64)
+def _is_geographic(crs: str) -> bool:
+    try:
+        return bool(crs) and bool(np.isnan(backend("coordinates").metres_per_unit(crs)))
+    except InputError:  # it is reported where the CRS is needed
+        return False

@@ -43,6 +43,12 @@ class Resampler:
 
     def _sampled(self, columns: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         needed = Window(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
+        if needed.shape[1] > 8 * _PART:  # both ends of a map of the world, which meet at 180°
+            is_left = columns < (needed.left + needed.right) / 2
+            halves = zip(*(self._sampled(columns[half], rows[half]) for half in (is_left, ~is_left)))
+            order = np.argsort(np.argsort(~is_left, kind="stable"))
+            values, valid = (np.concatenate(parts, axis=-1)[..., order] for parts in halves)
+            return values, valid
         needed = needed.grown(int(self._smooth))
         values, valid = self._read(needed)
         width, values, valid = needed.shape[1], values.reshape(len(values), -1), valid.ravel()
@@ -75,6 +81,8 @@ def footprint(source: Grid, grid: Grid) -> Window:
 
 def _looks(source: Grid, grid: Grid) -> tuple[int, int]:
     """How many rows and columns of `source` fit in a pixel at the middle of `grid`."""
-    middle, *beside = carry_pixels(np.array([grid.width, grid.height]) / 2 + [(0, 0), (1, 0), (0, 1)], grid, source)
-    columns, rows = np.nan_to_num(np.hypot(*(beside - middle)), nan=1) + 0.01
+    steps = np.array([(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)])
+    middle, *beside = carry_pixels(np.array([grid.width, grid.height]) / 2 + steps, grid, source)
+    moves = np.abs(beside - middle).reshape(2, 2, 2).min(0)  # a step to one side may cross the cut of a world map
+    columns, rows = np.nan_to_num(np.hypot(*moves), nan=1) + 0.01
     return int(np.clip(rows, 1, source.height)), int(np.clip(columns, 1, source.width))

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from ....errors import InputError
-from ...bands.product import CHANNELS_KEY, MASK_NAME, Band, Product, Raster, check_band_count
+from ...bands.product import CHANNELS_KEY, MASK_NAME, TIMES_KEY, Band, Product, Raster, check_band_count
 from ...bands.raw import check_length
 from ...bands.unpacked import is_compressed_archive, unpacked_if_slow
+from ...cancelling import check_cancelled
 from ...files import file_size
 from ...layer_source import split_options
 from ...products.vrt_names import with_source_names
@@ -35,15 +36,18 @@ _CHANNEL_KEYS = ("POLARIMETRIC_INTERP", "POLARISATION", "POLARIZATION")
 class GdalRaster:
     """Gives each reading thread a handle of its own. `block` is the width and height that are decoded together."""
 
-    def __init__(self, source: str, block: tuple[int, int], band_count: int, one_thread: bool) -> None:
+    def __init__(
+        self, source: str, block: tuple[int, int], band_count: int, one_thread: bool, is_archived: bool = False
+    ) -> None:
         self._source, self._band_count = source, band_count
-        self._block = block
+        self._block, self._is_archived = block, is_archived
         self._lock = HDF5_LOCK if one_thread else nullcontext()
-        self._idle: list[Any] = []
+        self._idle: list[tuple[Any, int]] = []  # each handle, with the furthest row that it has read
 
     def read(self, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
         with self._lock, reading(self._source, **_READ_OPTIONS) as gdal:
             for rows in self._row_batches(window):
+                check_cancelled()
                 self._read_batch(gdal, numbers, rows, out[:, rows.within(window)[0]])
 
     def close(self) -> None:
@@ -60,9 +64,11 @@ class GdalRaster:
 
     def _read_batch(self, gdal: Any, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
         try:
-            dataset = self._idle.pop()
+            dataset, reached = self._idle.pop()
         except IndexError:
-            dataset = open_dataset(gdal, self._source)
+            dataset, reached = open_dataset(gdal, self._source), 0
+        if self._is_archived:
+            _approach(dataset, reached, window.top)
         cached = gdal.GetCacheUsed()
         area = window.left, window.top, window.shape[1], window.shape[0]
         if len(numbers) > 1 and _is_interleaved(dataset):
@@ -76,7 +82,15 @@ class GdalRaster:
         dataset.FlushCache()
         # Some VRTs free the blocks of their sources only when they are closed.
         if dataset.GetDriver().ShortName != "VRT" or gdal.GetCacheUsed() <= cached:
-            self._idle.append(dataset)
+            self._idle.append((dataset, max(reached, window.bottom)))
+
+
+def _approach(dataset: Any, start: int, row: int) -> None:
+    """An archive is inflated up to the row that is read, which takes seconds. Going there in steps allows a cancel."""
+    step = max(_CACHE_BYTES // (dataset.RasterXSize * dataset.RasterCount), 1)
+    for between in range(start + step, row, step):
+        required(dataset.GetRasterBand(1).ReadRaster(0, between, 1, 1))
+        check_cancelled()
 
 
 def _read_interleaved(dataset: Any, numbers: Sequence[int], window: Window, out: np.ndarray) -> None:
@@ -106,7 +120,8 @@ def open_product(source: str, open_linked: Callable[[str], Product]) -> Product:
             bands = with_source_names(bands, dataset.GetMetadata("xml:VRT")[0], split_options(source)[0], open_linked)
         if bands and dataset.GetRasterBand(1).GetMaskFlags() == gdal.GMF_PER_DATASET:
             bands.append(Band(MASK_NAME, raster, 0, source=bands[0].source))
-        return Product(source, grid, bands, files, channels=dataset.GetMetadataItem(CHANNELS_KEY) or "")
+        channels, times = (dataset.GetMetadataItem(key) or "" for key in (CHANNELS_KEY, TIMES_KEY))
+        return Product(source, grid, bands, files, channels=channels, times=times)
 
 
 def _raster(gdal: Any, dataset: Any, source: str, files: list[str]) -> Raster:
@@ -117,9 +132,9 @@ def _raster(gdal: Any, dataset: Any, source: str, files: list[str]) -> Raster:
         is_interleaved |= _is_interleaved(stored)
     is_hdf5 = any(re.search(r"^HDF5:|\.h5$", file) for file in (source, *files))
     shares_sources = dataset.GetDriver().ShortName == "VRT" and not has_thread_options(gdal)
-    raster = GdalRaster(source, max(blocks), dataset.RasterCount, is_hdf5 or shares_sources)
-    kinds = [_dtype(dataset.GetRasterBand(number + 1)) for number in range(dataset.RasterCount)]
     extent, is_archived = grid_of(dataset).window, any(map(is_compressed_archive, files))
+    raster = GdalRaster(source, max(blocks), dataset.RasterCount, is_hdf5 or shares_sources, is_archived)
+    kinds = [_dtype(dataset.GetRasterBand(number + 1)) for number in range(dataset.RasterCount)]
     return unpacked_if_slow(raster, extent, max(blocks), kinds, is_interleaved, is_archived)
 
 

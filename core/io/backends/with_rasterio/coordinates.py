@@ -10,6 +10,12 @@ from ...rasters.reprojection import CRS_CURE, CRS_PROBLEM
 from .grids import profile_of
 
 
+def epsg_wkt(code: int) -> str:
+    from rasterio.crs import CRS
+
+    return CRS.from_epsg(code).to_wkt()
+
+
 def transform_points(xy: np.ndarray, *crs_texts: str) -> np.ndarray:
     from rasterio._err import CPLE_BaseError, CPLE_NotSupportedError
     from rasterio.errors import CRSError

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ....errors import InputError
-from ...bands.product import CHANNELS_KEY, MASK_NAME, Band, Product, Raster, check_band_count
+from ...bands.product import CHANNELS_KEY, MASK_NAME, TIMES_KEY, Band, Product, Raster, check_band_count
 from ...bands.raw import check_length
 from ...bands.unpacked import unpacked_if_slow
 from ...layer_source import split_options
@@ -85,7 +85,8 @@ def _product(dataset: Any, direct: RasterioRaster) -> Product:
     bands = [_describe(dataset, index, raster) for index in range(dataset.count)]
     if bands and any(flag.name == "per_dataset" for flag in dataset.mask_flag_enums[0]):
         bands.append(Band(MASK_NAME, raster, 0))
-    return Product(name, grid, bands, list(dataset.files), channels=dataset.tags().get(CHANNELS_KEY, ""))
+    channels, times = (dataset.tags().get(key, "") for key in (CHANNELS_KEY, TIMES_KEY))
+    return Product(name, grid, bands, list(dataset.files), channels=channels, times=times)
 
 
 def _describe(dataset: Any, index: int, raster: Raster) -> Band:
