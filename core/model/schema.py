@@ -65,7 +65,14 @@ PARTS = {
         ceiling=float,
     ),
     "mode": _part(
-        Mode, channels=tuple[str, ...], coherent=bool, members=int, days=tuple[int, ...], angle=Optional[float]
+        Mode,
+        channels=tuple[str, ...],
+        coherent=bool,
+        members=int,
+        days=tuple[int, ...],
+        angle=Optional[float],
+        hours=tuple[float, ...],
+        latitude=Optional[float],
     ),
     "class": _part(MapClass, key=Union[int, str], code=int, name=str, colour=str),
     # Features
