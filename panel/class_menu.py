@@ -10,11 +10,17 @@ from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QColorDialog, QInputDialog, QLineEdit, QMenu, QWidget
 
 from ..algorithms.parameters import tr
-from ..core.labelling.class_list import ListedClass, renamed
+from ..core.errors import InputError
+from ..core.io.labels.classes import LARGEST_CODE
+from ..core.labelling.class_list import ListedClass, renamed, with_code
 
 
 def class_menu(
-    entry: ListedClass, classes: Sequence[ListedClass], change: Callable[[ListedClass | None], None], parent: QWidget
+    entry: ListedClass,
+    classes: Sequence[ListedClass],
+    change: Callable[[ListedClass | None], None],
+    refuse: Callable[[str], None],
+    parent: QWidget,
 ) -> QMenu:
     """`change` gets the class as it should be, or None if it should go."""
 
@@ -31,8 +37,21 @@ def class_menu(
         if accepted and name.strip():
             change(renamed(entry, name, classes))
 
+    def recode() -> None:
+        prompt, now = (
+            tr("The value of {} in the map:").format(entry.name),
+            entry.key if isinstance(entry.key, int) else 1,
+        )
+        code, accepted = QInputDialog.getInt(parent, tr("Set a class's code"), prompt, now, 0, LARGEST_CODE)
+        if accepted:
+            try:
+                change(with_code(entry, code, classes))
+            except InputError as error:
+                refuse(str(error))
+
     menu = QMenu(parent)
     menu.addAction(tr("Change its colour…"), recolour)
     menu.addAction(tr("Rename or merge…"), rename)
+    menu.addAction(tr("Set its code…"), recode)
     menu.addAction(tr("Remove its polygons") if entry.polygons else tr("Remove"), lambda: change(None))
     return menu

@@ -306,7 +306,7 @@ class Controller(QObject):
         if (row := tree.indexAt(position).row()) < 0:
             return
         entry = self.classes[row]
-        menu = class_menu(entry, self.classes, lambda new: self.change_class(entry, new), tree)
+        menu = class_menu(entry, self.classes, lambda new: self.change_class(entry, new), self._messages.warn, tree)
         menu.exec(tree.viewport().mapToGlobal(position))
         menu.deleteLater()
 

@@ -111,12 +111,11 @@ class Dock(QgsDockWidget):
             tree.takeTopLevelItem(len(classes))
         for row, entry in enumerate(classes):
             item = tree.topLevelItem(row) or QTreeWidgetItem(tree)
+            name = entry.name if str(entry.value) == entry.name else f"{entry.name} ({entry.key})"
             swatch = QPixmap(14, 14)
             swatch.fill(QColor(entry.colour))
             item.setIcon(1, QIcon(swatch))
-            for column, text in enumerate(
-                (CLASS_KEYS[row : row + 1], entry.name, entry.polygons, entry.source_polygons)
-            ):
+            for column, text in enumerate((CLASS_KEYS[row : row + 1], name, entry.polygons, entry.source_polygons)):
                 item.setText(column, str(text))
                 if column != 1:
                     item.setTextAlignment(column, Qt.AlignmentFlag.AlignCenter)
@@ -166,7 +165,7 @@ class Dock(QgsDockWidget):
     def _class_list(self) -> QWidget:
         self.classes = tree = QTreeWidget()
         tree.setHeaderLabels([tr("Key"), tr("Class"), tr("Polygons"), tr("Source")])
-        tree.setToolTip(tr("Right-click a class to recolour, rename or remove it."))
+        tree.setToolTip(tr("Right-click a class to recolour, rename or remove it, or to set its code."))
         tree.setRootIsDecorated(False)
         tree.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         tree.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)

@@ -5,7 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.core import QgsApplication, QgsProcessingContext, QgsProject
-from qgis.gui import QgsFileWidget, QgsGui, QgsProcessingGui, QgsProcessingParameterWidgetContext
+from qgis.gui import (
+    QgsCollapsibleGroupBoxBasic,
+    QgsFileWidget,
+    QgsGui,
+    QgsProcessingGui,
+    QgsProcessingParameterWidgetContext,
+)
 from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QScrollArea, QVBoxLayout, QWidget
 
 from ..algorithms.layers import is_given
@@ -15,6 +21,12 @@ from .state import ALGORITHM
 _NOT_OPTIONS = {
     *(f"{side}_{part}" for side in ("TARGET", "SOURCE") for part in ("RASTER", "POLYGONS", "FIELD", "LABELS")),
     *("EXTENT", "MASK"),
+}
+_HINTS = "LAYOUT", "CHANNELS", "UNITS", "SCALE"
+# Sections that stay folded until the user opens them, or has set one of their options.
+_FOLDED = {
+    "Band layout, if a message asks for it": {f"{side}_{hint}" for side in ("TARGET", "SOURCE") for hint in _HINTS},
+    "The papers' methods": {"METHOD", "LABELS", "WINDOW", "SEED"},
 }
 
 
@@ -27,7 +39,14 @@ class OptionsDialog(QDialog):
         self._context.setProject(QgsProject.instance())
         widget_context.setProject(QgsProject.instance())
         page = QWidget()
-        form = QFormLayout(page)
+        column, main = QVBoxLayout(page), QFormLayout()
+        column.addLayout(main)
+        self.sections = {title: QgsCollapsibleGroupBoxBasic(tr(title)) for title in _FOLDED}
+        forms = {}
+        for title, section in self.sections.items():
+            forms |= dict.fromkeys(_FOLDED[title], QFormLayout(section))
+            column.addWidget(section)
+        column.addStretch()
         self.editors: dict[str, Any] = {}
         for definition in self._algorithm.parameterDefinitions():
             name = definition.name()
@@ -40,9 +59,14 @@ class OptionsDialog(QDialog):
                 editor = registry.createParameterWidgetWrapper(definition, QgsProcessingGui.WidgetType.Standard)
                 editor.setWidgetContext(widget_context)
             # Messages name a parameter as qgis_process does, so that name is shown too.
-            form.addRow(f"{definition.description()} ({name})", editor.createWrappedWidget(self._context))
+            label = f"{definition.description()} ({name})"
+            forms.get(name, main).addRow(label, editor.createWrappedWidget(self._context))
             editor.setParameterValue(options.get(name, definition.defaultValue()), self._context)
             self.editors[name] = editor
+
+        width = page.sizeHint().width()
+        for title, section in self.sections.items():
+            section.setCollapsed(_FOLDED[title].isdisjoint(options))
 
         scroll = QScrollArea()
         scroll.setWidget(page)
@@ -53,7 +77,7 @@ class OptionsDialog(QDialog):
         layout = QVBoxLayout(self)
         layout.addWidget(scroll)
         layout.addWidget(buttons)
-        self.resize(page.sizeHint().width() + 60, min(page.sizeHint().height() + 70, 700))
+        self.resize(width + 60, 620)
 
     def options(self) -> dict[str, Any]:
         """Those that differ from their defaults."""

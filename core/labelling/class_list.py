@@ -73,6 +73,15 @@ def renamed(old: ListedClass, name: str, classes: Sequence[ListedClass]) -> List
     return new if new in others else replace(old, key=old.key if isinstance(old.key, int) else new.key, name=new.name)
 
 
+def with_code(old: ListedClass, code: int, classes: Sequence[ListedClass]) -> ListedClass:
+    """The class as a numbered one, whose number is its code in the map. Its name stays in the legend."""
+    if taken := [entry for entry in classes if entry.key == code != old.key]:
+        raise InputError(f"The code {code} belongs to {taken[0].name}: choose another, or change that one first.")
+    if not old.polygons:
+        raise InputError(f"A code is kept with the target's labels: label some {old.name} first.")
+    return replace(old, key=code)
+
+
 def _coloured(classes: Sequence[ListedClass]) -> list[ListedClass]:
     """Classes without a colour get the one that a map would give them."""
     defaults = legend([entry.key for entry in classes], {c.key: ClassStyle(c.name, c.colour) for c in classes})

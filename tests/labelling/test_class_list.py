@@ -2,7 +2,7 @@ import pytest
 
 from polsar_transfer.core.errors import InputError
 from polsar_transfer.core.io.labels.classes import ClassStyle
-from polsar_transfer.core.labelling.class_list import ListedClass, class_named, list_classes, renamed
+from polsar_transfer.core.labelling.class_list import ListedClass, class_named, list_classes, renamed, with_code
 
 LEGEND = {"water": ClassStyle("", "#0000ff"), 7: ClassStyle("Forest", "#00ff00")}
 SOURCE = [ListedClass("beet", "Beet", "#ff00ff", 0, 4), ListedClass("water", "water", "#111111", 0, 9)]
@@ -35,3 +35,12 @@ def test_renaming_keeps_a_number_and_a_colour_or_merges():
     wood, sea = renamed(CLASSES[1], "Wood", CLASSES), renamed(CLASSES[0], "Sea", CLASSES)
     assert (wood.value, wood.name, sea.value, sea.colour) == (7, "Wood", "Sea", "#0000ff")
     assert renamed(CLASSES[0], "forest", CLASSES) == CLASSES[1]
+
+
+def test_a_code_must_be_free_and_have_labels_to_keep_it():
+    water = with_code(CLASSES[0], 80, CLASSES)
+    assert (water.value, water.name, water.colour) == (80, "water", "#0000ff")
+    with pytest.raises(InputError, match="belongs to Forest"):
+        with_code(CLASSES[0], 7, CLASSES)
+    with pytest.raises(InputError, match="label some Beet"):
+        with_code(CLASSES[3], 9, CLASSES)

@@ -210,6 +210,8 @@ def test_the_preview_follows_the_view_and_the_options(pair, tmp_path):
     adopt(panel, pair.inputs["TARGET_POLYGONS"])
 
     def use_wishart(dialog):
+        dialog.sections["The papers' methods"].setCollapsed(False)
+        pause(0.3)
         choose(dialog.editors["METHOD"].wrappedWidget(), "wishart")
         click(dialog.findChild(QDialogButtonBox).button(QDialogButtonBox.StandardButton.Ok), wait=False)
 

@@ -7,6 +7,9 @@ from osgeo import gdal
 from panel_checks import MIDDLES, counts, on_disk, pixels, settle
 from qgis.core import QgsProject, QgsRasterRange
 
+from polsar_transfer.core.labelling.class_list import with_code
+from polsar_transfer.panel.options import OptionsDialog
+
 
 def test_a_source_brings_its_classes_and_a_first_map(panel, pair):
     panel.open(pair.target)
@@ -58,3 +61,26 @@ def test_bad_input_is_explained(panel, pair, tmp_path):
     panel.click_pixel(-10, 50)
     settle(panel)
     assert "no data there" in panel.message and on_disk(panel) == []
+
+
+def test_a_class_keeps_its_name_and_its_source_with_a_new_code(panel, pair, tmp_path):
+    panel.open(pair.target)
+    panel.add_source(pair)
+    panel.label_fields(["water"])
+    (water,) = (entry for entry in panel.classes if entry.name == "water")
+    panel.change_class(water, with_code(water, 80, panel.classes))
+    settle(panel)
+    assert counts(panel) == {"water (80)": (1, 9), "forest": (0, 9), "town": (0, 9), "crop": (0, 9)}
+    final = panel.final_map(tmp_path)
+    assert (80, "water") in [(entry.value, entry.label) for entry in final.renderer().classes()]
+    assert np.mean(pixels(final)[toy.TRUTH == 0] == 80) > 0.95
+
+
+def test_rare_options_are_folded_until_one_is_set(panel):
+    def folded(options):
+        dialog = OptionsDialog(options, panel.dock)
+        assert dialog.options() == options
+        return [section.isCollapsed() for section in dialog.sections.values()]
+
+    assert folded({}) == [True, True] and folded({"METHOD": "wishart"}) == [True, False]
+    assert folded({"TARGET_CHANNELS": "VV,VH"}) == [False, True]
