@@ -56,7 +56,9 @@ def simulate_pair(
     few, drawn = squares_in(cover, grids[1], _TARGET_POLYGONS, 5, rng, feedback)
     for window in drawn:
         cover[window.grown(_MARGIN).clipped(grids[1].window).within(grids[1].window)] = len(COVERS)
+    feedback.check()
     shapes, numbers = outlines(cover, cover < len(COVERS), grids[1])
+    feedback.advance(0.9)
     return DemoPolygons(grids[0].crs, many, few, Polygons("the reference", shapes, [COVERS[n].name for n in numbers]))
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from ..io.bands.layouts import slots
-from ..io.bands.members import ANGLE_NAME, Member, member_suffixes
+from ..io.bands.members import ANGLE_NAME, Member, member_suffixes, times_tag
 from ..io.bands.names import Label
 from ..io.bands.pixels import read_bands
-from ..io.bands.product import CHANNELS_KEY, TIMES_KEY
+from ..io.bands.product import CHANNELS_KEY
 from ..io.rasters.geotiff import RasterWriter, raster_writer
 from ..io.rasters.grid import Grid
 from ..io.rasters.window import Window
@@ -56,8 +56,7 @@ class MemberBands:
         writer = raster_writer(path, grid, names, "c8" if self.as_channels else "f4", np.nan, COMPRESS="NONE")
         if self._labels[0].family == "C" and self.mode.channels != ANONYMOUS:
             writer.tag({CHANNELS_KEY: ",".join(self.mode.channels)})
-        if any(member.when and member.when.seconds is not None for member in members):
-            writer.tag({TIMES_KEY: ",".join(member.when.with_time for member in members if member.when)})
+        writer.tag(times_tag(members))
         return writer
 
     @property

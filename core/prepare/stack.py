@@ -161,7 +161,8 @@ def _dated_text(scene: Scene, member: Member) -> str:
     if len(scene.members) > 1:
         return member.when.with_time if member.when else ""
     folders = [name for file in scene.product.files[:1] for name in PurePath(file).parts[-2:-4:-1]]
-    names = [scene.product.times, member.name, scene.product.date, *reversed(scene.name.split("/")), *folders]
+    times = scene.product.times.split(",")  # a date that was cut from a stack still lists them all
+    names = [*times[: len(times) == 1], member.name, scene.product.date, *reversed(scene.name.split("/")), *folders]
     dated = [(dates[0], name) for name in names if (dates := dates_in([name]))]
     if not dated:
         return ""

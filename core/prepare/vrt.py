@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring  # nosec
 
 from ..io.backends.with_gdal.calls import reading
 from ..io.backends.with_gdal.grids import georeference
-from ..io.bands.members import ANGLE_NAME, member_suffixes
+from ..io.bands.members import ANGLE_NAME, member_suffixes, times_tag
 from ..io.bands.names import Label
 from ..io.bands.product import CHANNELS_KEY, MASK_NAME, Band
 from ..io.bands.raw import RawRaster
@@ -27,6 +27,8 @@ def linked_vrt(scene: Scene, path: Path) -> str | None:
         georeference(dataset, grid)
         if contents.layout in ("C2", "T2") and contents.channels != ANONYMOUS:
             dataset.SetMetadataItem(CHANNELS_KEY, ",".join(contents.channels))
+        for key, value in times_tag(scene.members).items():
+            dataset.SetMetadataItem(key, value)
         root = parse_xml(dataset.GetMetadata("xml:VRT")[0].encode(), scene.name)
     for number, (band, name) in enumerate(_band_names(scene).items(), 1):
         kind = "CFloat32" if band.is_complex else "Float32"

@@ -11,6 +11,7 @@ from rasterio.warp import transform
 
 from polsar_transfer.core.errors import InputError
 from polsar_transfer.core.polsar.modes import Mode
+from polsar_transfer.core.prepare.import_product import import_product
 from polsar_transfer.core.prepare.stack import stack_products
 from polsar_transfer.core.prepare.stack_grid import Extent
 from polsar_transfer.core.scene.opening import open_scene
@@ -189,3 +190,12 @@ def test_s1tiling_border_masks_are_passed_over(tmp_path):
             files.write_tiff(f"{stem}.tif", {"": power * gain / low}, **place)
             files.write_tiff(f"{stem}_BorderMask.tif", {"": power * 0}, dtype="uint8", **place)
     assert gains_and_grid(stack_products([tmp_path], tmp_path / "stack.tif", {"units": "power"}), 1e-5)[0] == [1, 2]
+
+
+@pytest.mark.parametrize("extension", ["vrt", "tif"])
+def test_an_import_keeps_the_time_of_day(tmp_path, extension):
+    with open_scene(write_date(tmp_path / "20200609T235950.tif", 1)) as scene:
+        imported = import_product(scene, tmp_path / f"north.{extension}")
+    south = write_date(tmp_path / "20200610T000015.tif", 1, Affine(10, 0, X, 0, -10, Y - 380))
+    output = stack_products([imported, south], tmp_path / "stack.tif")
+    assert gains_and_grid(output, 1e-5) == ([1], (X, Y - 780, X + 500, Y))

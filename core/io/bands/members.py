@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...errors import InputError
 from .dates import When, dates_in
 from .names import QUANTITIES, AngleLabel, Label
-from .product import Band
+from .product import TIMES_KEY, Band
 
 ANGLE_NAME = "incidence_angle"
 
@@ -76,6 +76,13 @@ def member_suffixes(members: Sequence[Member]) -> list[str]:
     return [
         f"{number}_{date or member.name}".rstrip("_") for number, (date, member) in enumerate(zip(dates, members), 1)
     ]
+
+
+def times_tag(members: Sequence[Member]) -> dict[str, str]:
+    """Raster metadata that keeps the times of day, which band names leave out."""
+    dates = [member.when for member in members if member.when]
+    has_times = any(when.seconds is not None for when in dates)
+    return {TIMES_KEY: ",".join(when.with_time for when in dates)} if has_times else {}
 
 
 def _find_plane(group: _Group, element: tuple[str, ...], part: str) -> Plane | None:

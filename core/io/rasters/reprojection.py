@@ -32,8 +32,9 @@ def carry_centres(window: Window, start: Grid, end: Grid) -> np.ndarray:
 
     It interpolates on a lattice that is fixed to `start`, so it is quick and does not depend on the window.
     """
-    lattice = window.in_cells(_LATTICE)
-    rows, columns = np.mgrid[lattice.top : lattice.bottom + 1, lattice.left : lattice.right + 1] * _LATTICE
+    step = min(_lattice_step(start), _lattice_step(end))
+    lattice = window.in_cells(step)
+    rows, columns = np.mgrid[lattice.top : lattice.bottom + 1, lattice.left : lattice.right + 1] * step
     planes = carry_pixels(np.c_[columns.ravel(), rows.ravel()], start, end).T.reshape(2, *rows.shape)
     cuts = []
     for axis in (1, 2):  # where a map is cut, as at the 180th meridian, neighbours lie a world apart
@@ -42,16 +43,24 @@ def carry_centres(window: Window, start: Grid, end: Grid) -> np.ndarray:
         cuts.append((down, over))
     for down, over in cuts:
         planes[:, down, over] = np.nan
-    shares = (np.arange(_LATTICE) + 0.5) / _LATTICE
+    shares = (np.arange(step) + 0.5) / step
     across = (planes[:, :, :-1, None] + np.diff(planes, axis=2)[..., None] * shares).reshape(2, len(rows), 1, -1)
     filled = np.diff(across, axis=1) * shares[:, None]
     filled += across[:, :-1]
-    whole = lattice.scaled(_LATTICE)
+    whole = lattice.scaled(step)
     places = filled.reshape(2, *whole.shape)[(slice(None), *window.within(whole))]
     if any(len(down) for down, _ in cuts):  # there, each pixel is carried by itself
         rows, columns = np.nonzero(np.isnan(places[0]))
         places[:, rows, columns] = carry_pixels(np.c_[columns + window.left, rows + window.top] + 0.5, start, end).T
     return places
+
+
+def _lattice_step(grid: Grid) -> int:
+    """The mapping can bend at every control point, so the lattice must be finer than they are."""
+    if not grid.uses_gcps:
+        return _LATTICE
+    spacing = (np.ptp(np.array(grid.gcps)[:, :2], axis=0).prod() / len(grid.gcps)) ** 0.5
+    return int(np.clip(spacing / 4, 4, _LATTICE))
 
 
 def carry_points(xy: np.ndarray, start_crs: str, end_crs: str) -> np.ndarray:
