@@ -34,16 +34,10 @@ class Destinations:
         for sink in algorithm.destinationParameterDefinitions():
             value = parameters.get(sink.name())
             text = typed_value(value, context)
-            appends = (
-                isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
-            )  # and loses nothing
-            if sink.type() != "sink" or appends or not isinstance(text, str) or text in ("", "TEMPORARY_OUTPUT"):
-                continue
-            if text.startswith("ogr:dbname="):
+            if path := sink_file(sink, value, context):
+                self.add_output(sink.name(), path)
+            elif sink.type() == "sink" and not _appends(value) and str(text).startswith("ogr:dbname="):
                 _check_table(QgsDataSourceUri(text[4:]), [*shown, *context.temporaryLayerStore().mapLayers().values()])
-            elif not re.match(r"(?!ogr:)\w\w+:|/vsi", text):  # a file, and not memory or a database
-                path = text.removeprefix("ogr:").split("|")[0]
-                self.add_output(sink.name(), path if Path(path).suffix else f"{path}.{sink.defaultFileExtension()}")
 
     def add_inputs(self, files: Iterable[str]) -> None:
         self._inputs += files
@@ -60,6 +54,21 @@ class Destinations:
                     f"The output {path} is open in the project as the layer '{layer}': remove that layer, or choose "
                     "another file name."
                 )
+
+
+def sink_file(definition: Any, value: Any, context: QgsProcessingContext) -> str:
+    """The file that a vector output replaces. There is none if it goes to memory or a table, or is appended."""
+    text = typed_value(value, context)
+    if definition.type() != "sink" or _appends(value) or not isinstance(text, str) or text in ("", "TEMPORARY_OUTPUT"):
+        return ""
+    if re.match(r"ogr:dbname=|(?!ogr:)\w\w+:|/vsi", text):
+        return ""
+    path = text.removeprefix("ogr:").split("|")[0]
+    return path if Path(path).suffix else f"{path}.{definition.defaultFileExtension()}"
+
+
+def _appends(value: Any) -> bool:
+    return isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
 
 
 def _check_table(uri: QgsDataSourceUri, layers: list[QgsMapLayer]) -> None:

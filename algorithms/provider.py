@@ -8,6 +8,7 @@ import qgis.core
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
+from .areas import Areas
 from .assess import Assess
 from .base import icon
 from .classify import Classify
@@ -15,7 +16,9 @@ from .compare import Compare
 from .decompose import Decompose
 from .demo_data import DemoData
 from .import_product import ImportProduct
+from .parcels import Parcels
 from .pauli_rgb import PauliRgb
+from .polygons import Polygons
 from .stack import Stack
 from .suggest import Suggest
 from .train import Train
@@ -33,6 +36,9 @@ _ALGORITHMS = (
     PauliRgb,
     Decompose,
     DemoData,
+    Areas,
+    Polygons,
+    Parcels,
 )
 _RASTER_FORMATS = ("GTiff", "tif"), ("GTiff", "tiff"), ("VRT", "vrt")
 

@@ -1,13 +1,14 @@
-"""Write polygons to a Processing output."""
+"""Write features to a Processing output."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeature,
+    QgsFields,
     QgsGeometry,
     QgsLineString,
     QgsPolygon,
@@ -16,6 +17,7 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
+from ..core.feedback import Feedback
 from .parameters import tr
 from .run import Run
 from .styling import Style
@@ -30,9 +32,7 @@ def write_polygons(
     style: Style,
 ) -> str:
     """`columns` have the types integer, double or string. Each row is a GeoJSON polygon and its attributes."""
-    # A memory layer's URI names field types alike in Qt 5 and Qt 6.
-    uri = "None?" + "&".join(f"field={column}:{kind}" for column, kind in columns.items())
-    fields = QgsVectorLayer(uri, "fields", "memory").fields()
+    fields = fields_of(columns)
     sink, destination = run.sink(name, fields, QgsWkbTypes.Type.Polygon, crs)
     for polygon, attributes in rows:
         feature = QgsFeature(fields)
@@ -42,6 +42,28 @@ def write_polygons(
             raise QgsProcessingException(tr("Cannot write {}: choose another file.").format(destination))
     run.style(destination, style)
     return destination
+
+
+def fields_of(columns: Mapping[str, str]) -> QgsFields:
+    # A memory layer's URI names field types alike in Qt 5 and Qt 6.
+    uri = "None?" + "&".join(f"field={column}:{kind}" for column, kind in columns.items())
+    return QgsVectorLayer(uri, "fields", "memory").fields()
+
+
+def as_features(
+    fields: QgsFields, rows: Iterable[tuple[bytes | None, Sequence[Any]]], feedback: Feedback
+) -> Iterator[QgsFeature]:
+    """Each row is a geometry as WKB, if it has one, and its attributes."""
+    for done, (shape, attributes) in enumerate(rows):
+        if done % 256 == 0:
+            feedback.check()
+        feature = QgsFeature(fields)
+        feature.setAttributes(list(attributes))
+        if shape:
+            geometry = QgsGeometry()
+            geometry.fromWkb(shape)
+            feature.setGeometry(geometry)
+        yield feature
 
 
 def _geometry(rings: Sequence[Sequence[Sequence[float]]]) -> QgsGeometry:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import Callable
+from xml.etree.ElementTree import Element, tostring  # nosec B405
 
 from qgis.core import (
     QgsCategorizedSymbolRenderer,
@@ -18,6 +19,7 @@ from qgis.core import (
     QgsSingleSymbolRenderer,
 )
 from qgis.PyQt.QtGui import QColor
+from qgis.PyQt.QtXml import QDomDocument
 
 from ..core.io.rasters.class_map import ClassMap
 
@@ -50,6 +52,17 @@ def as_class_map(layer: QgsMapLayer) -> None:
         QgsPalettedRasterRenderer.Class(c.code, QColor(c.colour), c.name) for c in ClassMap.open(layer.source()).stored
     ]
     layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, entries))
+
+
+def from_xml(root: Element) -> Style:
+    """The style that a .qml file of this content gives."""
+
+    def style(layer: QgsMapLayer) -> None:
+        document = QDomDocument()
+        document.setContent(tostring(root, encoding="unicode"))
+        layer.importNamedStyle(document, QgsMapLayer.StyleCategory.Symbology)
+
+    return style
 
 
 def as_pauli(layer: QgsMapLayer) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .delivery.areas import MappedAreas, mapped_areas
 from .errors import InputError
 from .evaluation.assess import ERROR_CLASSES, Assessment, assess
 from .evaluation.changes import Change, write_changes
@@ -77,6 +78,7 @@ def run_training(
     with _staged(outputs, files) as (staged_model, staged_report, *staged_rasters):
         training = train(inputs, settings, threads, feedback.part(0, min(share, 0.95)))
         model, changes, end = training.model, [], 0.95 if staged_report else 1
+        written = None
         if staged_model:
             write_model(model, staged_model)
         if mapping:
@@ -86,16 +88,23 @@ def run_training(
                 model, scene, area, options, staged_maps, threads, feedback.part(share, middle), training.corrections
             )
             write_style(staged_maps[0], maps.classes, model.classes)
+            written = _measured(staged_maps[0], feedback.part(middle, middle))
             if maps.changes:
                 progress = feedback.part(middle, end)
                 changes = write_changes(staged_changes, staged_maps[0], area.window, training, threads, progress)
                 if changes:
                     write_style(staged_changes, maps.changes, [change.legend for change in changes])
         if staged_report:
-            page = training_report(training, feedback.part(end, 1), changes_section(changes))
+            page = training_report(training, feedback.part(end, 1), changes_section(changes), written)
             staged_report.write_text(page, encoding="utf-8")
         feedback.advance(1)
     return Trained(training, changes)
+
+
+def _measured(path: Path, feedback: Feedback) -> tuple[ClassMap, MappedAreas]:
+    """A map that has just been written. Its areas go to the log."""
+    class_map = ClassMap.open(str(path))
+    return class_map, mapped_areas(class_map, feedback)
 
 
 def _check_changes_can_be_mapped(inputs: Inputs, settings: Settings) -> None:
@@ -127,6 +136,7 @@ def run_classification(
         scene, drift = fitted_scene(model, scene, threads, feedback)
         write_map(model, scene, area, options, staged, threads, feedback)
         write_style(staged[0], files.classes, model.classes)
+        _measured(staged[0], feedback.part(1, 1))
     return drift
 
 

@@ -11,25 +11,6 @@ from ..evaluation.class_profiles import ClassProfiles, Signature
 
 OWN, OTHERS = "#3b82c4", "#dd6b2f"
 TARGET, SOURCE, ADAPTED = OWN, "#909090", OTHERS  # all three show on a light and on a dark background
-_BINS = 40
-
-Bell = tuple[np.ndarray, np.ndarray]  # the means and variances of an equal mixture of Gaussians
-
-
-def histograms(own: np.ndarray, others: np.ndarray, bells: Sequence[Bell], title: str) -> str:
-    """The scores of a class's own pixels and of the others', with the curves that theory expects of each."""
-    low, high = np.quantile(np.r_[own, others], [0.002, 0.998])
-    edges = np.linspace(low, high if high > low else low + 1, _BINS + 1)
-    middles, step = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
-    bars = [np.histogram(scores, edges)[0] / (max(len(scores), 1) * step) for scores in (own, others)]
-    chart = _Chart((250, 130), (26, 26), (edges[0], edges[-1]), (0, max(bar.max() for bar in bars) * 1.1 or 1), "#222")
-    for bar, colour in zip(bars, (OWN, OTHERS)):
-        chart.area(edges.repeat(2), np.pad(bar.repeat(2), 1), colour, 0.5)
-    for bell, colour in zip(bells, (OWN, OTHERS)):
-        chart.line(middles, _density(middles, *bell), colour)
-    for tick in _ticks(edges[0], edges[-1], 4):
-        chart.label_below(tick, f"{tick:g}")
-    return chart.svg(title)
 
 
 def signature_key(profiles: ClassProfiles) -> list[tuple[str, str]]:
@@ -142,8 +123,3 @@ def _ticks(low: float, high: float, most: int) -> np.ndarray:
     steps = 10 ** np.floor(np.log10((high - low) / most)) * np.array([1, 2, 5, 10, 20])
     step = steps[(high - low) / steps < most][0]
     return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0  # adding 0 turns -0 into 0
-
-
-def _density(positions: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    variances = np.maximum(variances, 1e-12)
-    return np.mean(np.exp(-((positions[:, None] - means) ** 2) / (2 * variances)) / np.sqrt(2 * np.pi * variances), 1)

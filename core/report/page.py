@@ -22,7 +22,29 @@ tbody th { white-space: nowrap }
 figure { margin: 0; flex: 1 1 18em; max-width: 34em }
 figure img { width: 100%; image-rendering: pixelated }
 .key { white-space: nowrap; margin-right: 1em }
-.key i { display: inline-block; width: .9em; height: .9em; margin-right: .3em; border: 1px solid #888 }
+.swatch { display: inline-block; width: .9em; height: .9em; margin-right: .4em; border: 1px solid #888 }
+.sheet { max-width: 50em; break-after: page }
+.sheet .map { display: block; width: 100%; image-rendering: pixelated }
+.sheet .verdict { font-size: 1em; padding: .4em .8em }
+.sheet p, .sheet dl { margin: .6em 0 }
+.legend { display: flex; gap: 1em; align-items: flex-start; margin-top: .4em }
+.legend th, .legend td { padding: .05em .5em; white-space: nowrap }
+.legend tbody th { font-weight: normal; max-width: 22em; overflow: hidden; text-overflow: ellipsis }
+.legend table:not(:only-child) tbody th { max-width: 10em }
+dl { display: grid; grid-template-columns: max-content 1fr; gap: 0 1em }
+dt { font-weight: bold }
+dd { margin: 0; overflow-wrap: anywhere }
+@page { margin: 14mm }
+@media print {
+  body { font-size: 9pt; line-height: 1.35; margin: 0; padding: 0 }
+  body { -webkit-print-color-adjust: exact; print-color-adjust: exact }
+  h1 { font-size: 15pt; margin: 0 0 .4em }
+  h2 { break-after: avoid }
+  .sheet { max-width: none }
+  .sheet .map { max-height: 118mm }
+  .scroll { overflow: visible }
+  figure, svg, tr { break-inside: avoid }
+}
 """
 
 
@@ -74,10 +96,12 @@ def bullets(items: Iterable[object]) -> str:
     return f"<ul>{''.join(f'<li>{escape(str(item))}</li>' for item in items)}</ul>"
 
 
+def swatch(colour: str) -> str:
+    return f'<i class="swatch" style="background:{escape(colour)}"></i>'
+
+
 def colour_key(items: Sequence[tuple[str, str]]) -> str:
-    parts = (
-        f'<span class="key"><i style="background:{escape(colour)}"></i>{escape(name)}</span>' for name, colour in items
-    )
+    parts = (f'<span class="key">{swatch(colour)}{escape(name)}</span>' for name, colour in items)
     return f"<p>{' '.join(parts)}</p>"
 
 

@@ -24,5 +24,9 @@ def png(picture: np.ndarray) -> bytes:
     return encoded
 
 
+def data_url(picture: np.ndarray) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png(picture)).decode()}"
+
+
 def image(picture: np.ndarray, description: str) -> str:
-    return f'<img alt="{escape(description)}" src="data:image/png;base64,{base64.b64encode(png(picture)).decode()}">'
+    return f'<img alt="{escape(description)}" src="{data_url(picture)}">'

@@ -1,4 +1,4 @@
-"""The training report, which opens with the verdict and the map."""
+"""The training report, which opens with a page for the client."""
 
 from __future__ import annotations
 
@@ -6,46 +6,72 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from ..delivery.areas import MappedAreas, mapped_areas
 from ..evaluation.accuracy import Confusion
+from ..evaluation.assess import Assessment
 from ..evaluation.class_profiles import class_profiles
 from ..evaluation.mislabelled import suspects
 from ..feedback import Feedback
+from ..io.rasters.class_map import ClassMap
 from ..model.methods import METHODS
-from ..training.explain import NOT_MEASURED, NOT_VALIDATED
+from ..training.explain import NOT_VALIDATED
 from ..training.train import TrainingResult, fitter
 from ..training.validation import cross_validate
-from .charts import OTHERS, OWN, histograms, signature_charts, signature_key
+from ..wording import counted
+from .charts import signature_charts, signature_key
+from .first_page import first_page, scene_fact
 from .page import Table, bullets, charts, colour_key, heading, page, paragraph, table, verdict, warning
 from .tables import confusion_table, matrix
-from .training_map import map_pictures
+from .training_map import Preview
 
 _LITTLE = 0.02  # a difference in accuracy that is not worth a guess at its sign
 
 
-def training_report(training: TrainingResult, feedback: Feedback, more: Iterable[str] = ()) -> str:
-    """`more` are further parts, as HTML, to follow the map."""
-    task, explanation = training.task, training.explanation
-    scenes = [
-        f"{role}: {side.scene.name}, {side.scene.description}."
-        for role, side in (("Target", task.target), ("Source", task.source))
-        if side.labels or role == "Target"
+def training_report(
+    training: TrainingResult,
+    feedback: Feedback,
+    more: Iterable[str] = (),
+    written: tuple[ClassMap, MappedAreas] | None = None,
+    assessment: Assessment | None = None,
+) -> str:
+    """`more` are further parts, as HTML, to follow the first page. Without a `written` map, that shows a preview."""
+    task, explanation, preview = training.task, training.explanation, Preview.of(training, feedback.part(0, 0.5))
+    facts = [
+        (role, scene_fact(side.scene))
+        for role, side in (("Scene", task.target), ("Source scene", task.source))
+        if role == "Scene" or (side.labels and side.scene.name != task.target.scene.name)
     ]
     if task.source_models:
-        scenes.append(f"Saved models: {', '.join(saved.name for saved in task.source_models)}.")
+        facts.append(("Saved models", ", ".join(saved.name for saved in task.source_models)))
+    if preview.part and not written:
+        facts.insert(0, ("Preview", f"The map and its areas are only of {preview.part} of the scene."))
+    if explanation.warnings:
+        facts.append(
+            ("Caution", f"Training gave {counted(len(explanation.warnings), 'warning')}: see the diagnostics.")
+        )
+    class_map, areas = written or (preview.class_map, mapped_areas(preview.class_map, feedback.quiet().part(0.5, 0.5)))
     return page(
-        "PolSAR Transfer: training report",
-        verdict(f"{NOT_MEASURED} {_source_verdict(training, feedback)}"),
-        *map(warning, explanation.warnings),
-        *map_pictures(training, feedback),
+        "Map from radar",
+        first_page(class_map, areas, facts, feedback.part(0.5, 0.7), assessment),
         *more,
-        heading("What training found"),
-        paragraph(" ".join([f"Method: {METHODS[training.model.method].title}.", *scenes])),
-        bullets(filter(None, [explanation.validation, explanation.trust, *explanation.sentences])),
+        heading("Diagnostics"),
+        *map(warning, explanation.warnings),
+        verdict(_source_verdict(training, feedback.part(0.7, 1))),
+        bullets(
+            filter(
+                None,
+                [
+                    f"Method: {METHODS[training.model.method].title}.",
+                    explanation.validation != NOT_VALIDATED and explanation.validation,
+                    explanation.trust,
+                    *explanation.sentences,
+                ],
+            )
+        ),
+        *preview.pictures(),
         *_classes(training),
         *_suspects(training),
         *_counts(training),
-        *_label_matrix(training),
-        *_histograms(training),
         *_confusion(training),
     )
 
@@ -103,51 +129,17 @@ def _suspects(training: TrainingResult) -> Iterator[str]:
 
 
 def _counts(training: TrainingResult) -> Iterator[str]:
-    task, data, size = training.task, training.data, len(training.task.keys)
+    task, size = training.task, len(training.task.keys)
     header, columns = [], []
-    for role, side, samples in (("source", task.source, data.source), ("target", task.target, data.target)):
+    for role, side in (("source", task.source), ("target", task.target)):
         if side.labels:
             numbers, runs = task.numbers(side.labels), side.labels.runs
-            header += [f"{role} polygons", f"{role} pixels", f"{role} pixels drawn"]
+            header += [f"{role} polygons", f"{role} pixels"]
             pixels = np.bincount(numbers[runs.owners], runs.lengths, size).astype(int)
-            columns += [np.bincount(numbers, minlength=size), pixels, np.bincount(samples.y, minlength=size)]
+            columns += [np.bincount(numbers, minlength=size), pixels]
     if columns:
         yield heading("Polygons and pixels")
         yield table(matrix("class", task.names, header, np.column_stack(columns), ","))
-
-
-def _label_matrix(training: TrainingResult) -> Iterator[str]:
-    task, labels = training.task, training.findings.source_labels
-    if labels:
-        columns = [task.names[number] for number in task.mapped]
-        yield heading("How the source was labelled")
-        yield paragraph("How strongly each source class counted for each class of the map.")
-        yield table(matrix("source \\ map", labels.source_classes, columns, labels.values, ".2f"), shaded=True)
-
-
-def _histograms(training: TrainingResult) -> Iterator[str]:
-    model, task, held_out = training.model, training.task, training.held_out
-    if held_out:
-        truth, scores, origin = held_out.truth, held_out.scores, "held-out target pixels"
-    elif len(training.data.target):
-        truth, scores = training.data.target.y, model.predictor.scores(training.data.target.x.T).T
-        origin = "the target's training pixels, which always look better separated than the rest of the scene"
-    else:
-        return
-    theory = training.findings.expected_scores
-    drawings = []
-    for column, number in enumerate(task.mapped):
-        if (own := truth == number).any():
-            sides = task.mapped == number, (task.mapped != number) & np.isin(task.mapped, truth)
-            bells = [
-                (theory.means[rows, column], theory.variances[rows, column]) for rows in sides if theory and rows.any()
-            ]
-            drawings.append(histograms(scores[own, column], scores[~own, column], bells, task.names[number]))
-    yield heading("Scores")
-    curves = " The curves are what theory expects." if theory else ""
-    yield paragraph(f"Each class's score on {origin}. The less the colours overlap, the better.{curves}")
-    yield colour_key([("pixels of the class", OWN), ("pixels of other classes", OTHERS)])
-    yield charts(drawings)
 
 
 def _confusion(training: TrainingResult) -> Iterator[str]:

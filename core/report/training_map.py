@@ -1,13 +1,16 @@
-"""The pictures at the top of the training report."""
+"""The training report's own map of the target, and the pictures that help to judge it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..feedback import Feedback
-from ..io.rasters.class_raster import coloured
+from ..io.labels.classes import ClassStyle
+from ..io.rasters.class_map import ClassMap
+from ..io.rasters.class_raster import code_table, coloured
 from ..io.rasters.window import Window
 from ..mapping.classify import Mapper
 from ..mapping.options import Area
@@ -23,27 +26,52 @@ _NOTICEABLE = 0.005  # the share of novel ground that gets a picture
 _MARK = np.array([255, 0, 255], np.uint8)[:, None]
 
 
-def map_pictures(training: TrainingResult, feedback: Feedback) -> Iterator[str]:
-    model, scene = training.model, training.task.target.scene
-    window = _shown_window(training)
-    step = -(-max(window.shape) // _PICTURE)
-    pauli = pauli_picture(scene, window)[:, ::step, ::step]
-    codes = _codes(training, window, feedback)[::step, ::step]
-    part = f", rows {window.top} to {window.bottom} and columns {window.left} to {window.right}"
-    shown = [
-        (image(pauli, "Pauli picture"), f"The target in Pauli colours{part * (window != scene.grid.window)}"),
-        (image(coloured(codes, model.classes), "Class map"), "Its classes, with the default smoothing"),
-    ]
-    valid = pauli[3] > 0
-    novel = _novel(training, window)[::step, ::step] & valid
-    if (share := novel.sum() / max(valid.sum(), 1)) >= _NOTICEABLE:
-        marked = pauli.copy()
-        marked[:3] = pauli[:3].mean(0)
-        marked[:3, novel] = _MARK
-        caption = f"Magenta is unlike every class: {max(share, 0.01):.0%} of this picture. Label some of it."
-        shown.append((image(marked, "Novel ground"), caption))
-    yield figures(shown)
-    yield colour_key([(entry.name, entry.colour) for entry in model.classes])
+@dataclass(frozen=True)
+class Preview:
+    """The map of the target round its labels."""
+
+    training: TrainingResult
+    window: Window
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, training: TrainingResult, feedback: Feedback) -> Preview:
+        window = _shown_window(training)
+        return cls(training, window, _codes(training, window, feedback))
+
+    @property
+    def part(self) -> str:
+        """Empty if it is the whole scene."""
+        top, left, bottom, right = self.window
+        is_whole = self.window == self.training.task.target.scene.grid.window
+        return "" if is_whole else f"rows {top} to {bottom} and columns {left} to {right}"
+
+    @property
+    def class_map(self) -> ClassMap:
+        classes, grid = self.training.model.classes, self.training.task.target.scene.grid.cropped(self.window)
+        styles = {entry.code: ClassStyle(entry.name, entry.colour) for entry in classes}
+        codes = np.ma.masked_equal(self.codes, code_table(classes)[-1])
+        return ClassMap("the preview", grid, [], styles, classes, array=codes)
+
+    def pictures(self) -> Iterator[str]:
+        """The scene beside its classes, and any ground that needs a label."""
+        model, step = self.training.model, -(-max(self.window.shape) // _PICTURE)
+        pauli = pauli_picture(self.training.task.target.scene, self.window)[:, ::step, ::step]
+        classes = coloured(self.codes[::step, ::step], model.classes)
+        shown = [
+            (image(pauli, "Pauli picture"), "The target in Pauli colours" + f", {self.part}" * bool(self.part)),
+            (image(classes, "Class map"), "Its classes, with the default smoothing"),
+        ]
+        valid = pauli[3] > 0
+        novel = _novel(self.training, self.window)[::step, ::step] & valid
+        if (share := novel.sum() / max(valid.sum(), 1)) >= _NOTICEABLE:
+            marked = pauli.copy()
+            marked[:3] = pauli[:3].mean(0)
+            marked[:3, novel] = _MARK
+            caption = f"Magenta is unlike every class: {max(share, 0.01):.0%} of this picture. Label some of it."
+            shown.append((image(marked, "Novel ground"), caption))
+        yield figures(shown)
+        yield colour_key([(entry.name, entry.colour) for entry in model.classes])
 
 
 def _shown_window(training: TrainingResult) -> Window:

@@ -7,7 +7,6 @@ import pytest
 import toy_scenes as toy
 
 import polsar_transfer as polsar
-from polsar_transfer.core.report.charts import histograms
 from polsar_transfer.core.report.training import effect_in_words
 
 
@@ -19,19 +18,17 @@ def wide(tmp_path_factory):
 def report(folder, *inputs, **settings):
     polsar.train(*inputs, report=folder / "report.html", **settings)
     page = (folder / "report.html").read_text(encoding="utf-8")
-    return page, re.search(r'class="verdict">(.*?)</p>', page)[1]
+    return page, re.findall(r'class="verdict">(.*?)</p>', page)[-1]
 
 
 @pytest.mark.parametrize("method", ["lssvm", "quadratic", "fredholm", "wishart"])
-def test_it_opens_with_a_held_out_verdict_and_is_self_contained(method, wide, pair, tmp_path):
+def test_it_keeps_held_out_figures_off_the_first_page_and_is_self_contained(method, wide, pair, tmp_path):
     page, verdict = report(tmp_path, wide, toy.far_apart(), pair.source, toy.many(), method=method)
-    assert (
-        re.match(r".*not been measured.* The source .* points on held-out", verdict) and "on 8 target polygons" in page
-    )
-    signatures, scores = page.split("<h2>Scores")
-    assert signatures.count("<svg") == scores.count("<svg") == 4 and ("<polyline" in scores) == (method == "quadratic")
-    assert page.rindex("<img") < page.index("<h2>")
-    assert re.findall(r'(?:src|href)="(.{10})', page) == ["data:image"] * page.count("<figure>")
+    sheet, diagnostics = page.split("</section>")
+    assert "accuracy has not been measured" in sheet and "held-out" not in sheet
+    assert re.match(r"The source .* points on held-out", verdict) and "on 8 target polygons" in diagnostics
+    assert diagnostics.count("<svg") == 4
+    assert re.findall(r'(?:src|href)="(.{10})', page) == ["data:image"] * (1 + page.count("<figure>"))
 
 
 @pytest.mark.parametrize(
@@ -49,16 +46,6 @@ def test_class_names_stay_text_and_a_mislabelled_polygon_is_listed(pair, tmp_pat
     assert "<b>" not in page and re.search(r"target</th><td>12</td>.{20,40}A&amp;B.{20,40}forêt", page)
     for chart in re.findall("<svg.*?</svg>", page):
         ElementTree.fromstring(chart)
-
-
-@pytest.mark.parametrize(("low", "high"), [(-1, 1), (-12345.6, -0.002), (0.99991, 0.99997), (3, 3), (0, 4.9e-7)])
-def test_the_labels_of_a_histogram_keep_apart_and_inside_it(low, high):
-    scores = np.linspace(low, high, 100)
-    chart = ElementTree.fromstring(histograms(scores, scores, [], "title"))
-    labels = [(float(e.get("x")), e.text) for e in chart if e.get("text-anchor") == "middle"]
-    edges = [x + side * 3.2 * len(text) for x, text in labels for side in (-1, 1)]
-    assert len({text for _, text in labels}) == len(labels) > 0
-    assert np.all(np.diff([0, *edges, float(chart.get("width"))]) > 0)
 
 
 @pytest.mark.parametrize(
