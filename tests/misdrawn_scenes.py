@@ -6,7 +6,6 @@ import product_files as files
 import rasterio
 import toy_scenes as toy
 from rasterio.control import GroundControlPoint
-from rasterio.transform import GCPTransformer
 
 CRS, X, Y = "EPSG:32631", 500_000, 5_400_000
 _ROWS, _COLUMNS = np.mgrid[0:241:12, 0:289:24].reshape(2, -1).astype(float)
@@ -20,8 +19,11 @@ GCPS = [*map(GroundControlPoint, _ROWS, _COLUMNS, *true_place(_ROWS, _COLUMNS))]
 
 
 def drawn_place(row, column):
-    with GCPTransformer(GCPS) as transformer:
-        return transformer.xy(row, column, offset="ul")
+    from osgeo import gdal
+
+    dataset = gdal.GetDriverByName("VRT").Create("", 288, 240, 0)
+    dataset.SetGCPs([gdal.GCP(point.x, point.y, 0, point.col, point.row) for point in GCPS], "")
+    return gdal.Transformer(dataset, None, []).TransformPoint(0, float(column), float(row))[1][:2]
 
 
 def write_scene(path, seed=0):
