@@ -11,7 +11,7 @@ from typing import Any
 
 # The Python API, which is imported only when used, so that QGIS starts quickly.
 _API = {
-    "api": ("train", "classify", "classify_array", "assess", "stack", "save_model", "load_model"),
+    "api": ("train", "classify", "classify_array", "sample", "assess", "stack", "save_model", "load_model"),
     "api.delivery": ("areas", "polygons", "parcels"),
     "dask_arrays": ("classify_dask",),
     "errors": ("InputError",),

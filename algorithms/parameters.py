@@ -220,15 +220,16 @@ def training_inputs() -> list[Any]:
     ]
 
 
+def class_table(label: str, headers: list[str], tip: str) -> Any:
+    return helped(QgsProcessingParameterMatrix("CLASS_MAP", label, 1, False, headers, optional=True), tip)
+
+
 def other_sources() -> list[Any]:
     """What an analyst may have in place of polygons, and how its classes are to be read."""
     models = QgsProcessingParameterMultipleLayers(
         "SOURCE_MODELS", tr("Saved models as sources"), QgsProcessing.SourceType.TypeFile, optional=True
     )
     headers = [tr("Source class"), tr("New class (empty to drop)")]
-    table = QgsProcessingParameterMatrix(
-        "CLASS_MAP", tr("Rename, merge or drop source classes"), 1, False, headers, optional=True
-    )
     return [
         class_raster(
             "TARGET_LABELS",
@@ -243,7 +244,11 @@ def other_sources() -> list[Any]:
         helped(
             models, tr("Model files from earlier work, alone or beside a source scene. Their scenes are not needed.")
         ),
-        helped(table, tr("Give a class by its value or its name. Classes with the same new class are merged.")),
+        class_table(
+            tr("Rename, merge or drop source classes"),
+            headers,
+            tr("Give a class by its value or its name. Classes with the same new class are merged."),
+        ),
         class_raster(
             "LEGEND",
             tr("Keep the codes and colours of this map"),

@@ -19,6 +19,7 @@ from .import_product import ImportProduct
 from .parcels import Parcels
 from .pauli_rgb import PauliRgb
 from .polygons import Polygons
+from .sample import Sample
 from .stack import Stack
 from .suggest import Suggest
 from .train import Train
@@ -28,6 +29,7 @@ _ALGORITHMS = (
     TransferClassify,
     Train,
     Classify,
+    Sample,
     Assess,
     Compare,
     Suggest,

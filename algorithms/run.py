@@ -16,6 +16,7 @@ from qgis.core import (
 )
 
 from ..core.errors import InputError
+from ..core.evaluation.sample import DESIGN_FIELDS, Design
 from ..core.io.labels.label_raster import LabelRaster
 from ..core.io.labels.labelled import LabelLayer
 from ..core.io.labels.polygons import Polygons
@@ -185,6 +186,15 @@ class Run:
         if "REFERENCE" in self._layers and "REFERENCE_RASTER" in self.rasters:
             raise InputError("Both REFERENCE and REFERENCE_RASTER are set: give one of them.")
         return self.polygons("REFERENCE", "FIELD", raster) or self.label_raster("REFERENCE_RASTER")
+
+    def design(self) -> Design | None:
+        """That which the points of REFERENCE carry, if any."""
+        layer = self._layers.get("REFERENCE")
+        if layer is None or min(map(layer.features.fields().lookupField, DESIGN_FIELDS)) < 0:
+            return None
+        return Design.of(
+            *(layer.read(("FIELD", name), self.rasters["INPUT"].crs, self._context).values for name in DESIGN_FIELDS)
+        )
 
     def inputs(self) -> Inputs:
         has_source = "SOURCE_RASTER" in self.rasters

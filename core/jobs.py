@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,11 +13,13 @@ from .errors import InputError
 from .evaluation.assess import ERROR_CLASSES, Assessment, assess
 from .evaluation.changes import Change, write_changes
 from .evaluation.compare import Comparison, compare
+from .evaluation.reference import Reference
 from .feedback import Feedback
 from .io.atomic import PathLike, check_outputs, staged_outputs
 from .io.labels.labelled import LabelLayer
 from .io.rasters.class_map import ClassMap
-from .io.rasters.class_raster import write_style
+from .io.rasters.class_raster import code_table, write_style
+from .io.rasters.training_record import record_training
 from .mapping.classify import fitted_scene, write_map
 from .mapping.options import MapOptions
 from .model.file import write_model
@@ -89,6 +91,11 @@ def run_training(
             )
             write_style(staged_maps[0], maps.classes, model.classes)
             written = _measured(staged_maps[0], feedback.part(middle, middle))
+            if training.corrections:
+                drawn = training.corrections.drawn
+                record_training(
+                    staged_maps[0], replace(drawn, owners=code_table(model.classes)[drawn.owners]), area.window
+                )
             if maps.changes:
                 progress = feedback.part(middle, end)
                 changes = write_changes(staged_changes, staged_maps[0], area.window, training, threads, progress)
@@ -142,8 +149,7 @@ def run_classification(
 
 def run_assessment(
     class_map: ClassMap,
-    reference: LabelLayer,
-    sampling: str | None,
+    reference: Reference,
     matrix_file: PathLike | None,
     class_file: PathLike | None,
     report_file: PathLike | None,
@@ -152,8 +158,13 @@ def run_assessment(
 ) -> Assessment:
     check_geotiffs([errors_file])
     outputs = [matrix_file, class_file, report_file, errors_file]
-    with _staged(outputs, class_map.files + reference.files) as (matrix, classes, report, errors):
-        assessment = assess(class_map, reference, sampling, feedback, errors)
+    with _staged(outputs, [*class_map.files, *reference.layer.files, reference.renaming.file]) as (
+        matrix,
+        classes,
+        report,
+        errors,
+    ):
+        assessment = assess(class_map, reference, feedback, errors)
         if errors_file:
             write_style(errors, errors_file, ERROR_CLASSES)
         if matrix:

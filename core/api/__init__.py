@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
 
@@ -10,6 +11,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..evaluation.assess import Assessment
+from ..evaluation.reference import Reference
+from ..evaluation.sample import DEFAULT_POINTS, DESIGN_FIELDS, draw_sample
 from ..feedback import DEFAULT_FEEDBACK
 from ..io.atomic import PathLike, staged_outputs
 from ..io.labels.renaming import Renaming
@@ -24,7 +27,7 @@ from ..training import task
 from . import arguments
 from .arguments import Hints
 
-__all__ = ["assess", "classify", "classify_array", "load_model", "save_model", "stack", "train"]
+__all__ = ["assess", "classify", "classify_array", "load_model", "sample", "save_model", "stack", "train"]
 
 
 def train(
@@ -56,8 +59,8 @@ def train(
     A scene is a path, an open rasterio dataset, or a dictionary of named bands. Polygons are a path or GeoJSON-like
     objects. Those without a `crs` must be in their scene's. `target_labels` and `source_labels` are class rasters.
 
-    With `output`, the target is also mapped. That map draws on a source of the same ground place by place, which
-    `classify` cannot. `confidence` and `changes` need it.
+    With `output`, the target is also mapped. That map follows the target's polygons where the model contradicts
+    them, which `classify` cannot. `confidence` and `changes` need it.
     """
     arguments.check_files(report=report, confidence=confidence, changes=changes)
     if output or confidence or changes:
@@ -131,6 +134,20 @@ def classify_array(
         return map_in_memory(loaded, reduced, chosen, threads, DEFAULT_FEEDBACK)
 
 
+def sample(class_raster: Any, count: int = DEFAULT_POINTS, *, seed: int = 0) -> list[dict[str, Any]]:
+    """Random points to check a map with, as GeoJSON features in its CRS. Fill in their `class`, and call `assess`."""
+    count, seed = (arguments.whole_number(name, value) or 0 for name, value in (("count", count), ("seed", seed)))
+    points = draw_sample(arguments.as_class_map("The map", class_raster), count, seed, DEFAULT_FEEDBACK)
+    return [
+        {
+            "type": "Feature",
+            "geometry": {"type": "Point", "coordinates": [x, y]},
+            "properties": {"rank": rank, "class": None, **dict(zip(DESIGN_FIELDS, design))},
+        }
+        for rank, (x, y, *design) in enumerate(points, 1)
+    ]
+
+
 def assess(
     class_raster: Any,
     reference: Any = None,
@@ -138,6 +155,7 @@ def assess(
     field: str = "class",
     reference_raster: Any = None,
     sampling: str | None = None,
+    class_map: Any = None,
     matrix: PathLike | None = None,
     class_table: PathLike | None = None,
     report: PathLike | None = None,
@@ -146,11 +164,13 @@ def assess(
     """Compare a map with reference polygons or a reference raster. The figures are in the result's `confusion`."""
     arguments.check_files(matrix=matrix, class_table=class_table, report=report, errors=errors)
     opened = arguments.as_class_map("The map", class_raster)
+    reference = list(reference) if isinstance(reference, Iterator) else reference  # it is read twice
     polygons = arguments.as_polygons("reference", reference, ("field", field), opened.grid)
     raster = arguments.as_label_raster("reference", reference_raster, opened.grid)
     if (polygons and raster) or not (layer := polygons or raster):
         raise InputError("The map needs one reference: give either reference or reference_raster.")
-    return run_assessment(opened, layer, sampling, matrix, class_table, report, DEFAULT_FEEDBACK, errors)
+    described = Reference(layer, sampling, arguments.as_design(reference, opened.grid), Renaming.of(class_map))
+    return run_assessment(opened, described, matrix, class_table, report, DEFAULT_FEEDBACK, errors)
 
 
 def stack(

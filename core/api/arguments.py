@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..evaluation.sample import DESIGN_FIELDS, Design
 from ..io.labels.label_raster import LabelRaster
 from ..io.labels.polygons import Polygons
 from ..io.labels.rasteriser import Reprojection
@@ -152,6 +153,15 @@ def as_polygons(role: str, source: Any, field: tuple[str, str] | None, grid: Gri
     reprojection = Reprojection(*ways) if crs and grid.crs else None
     geometries = [feature.get("geometry", feature) for feature in features]
     return Polygons(name, geometries, values, {}, file, ids, reprojection)
+
+
+def as_design(source: Any, grid: Grid) -> Design | None:
+    """That which the points of a reference carry, if any."""
+    try:
+        layers = [as_polygons("reference", source, ("field", name), grid) for name in DESIGN_FIELDS]
+    except InputError:  # it lacks those fields
+        return None
+    return None if source is None else Design.of(*(layer.values for layer in layers if layer))
 
 
 def _class_values(properties: list[Mapping[str, Any]], field: tuple[str, str], name: str) -> list[Any]:

@@ -10,33 +10,43 @@ from ..evaluation.assess import Assessment
 from ..evaluation.changes import Change, summary
 from ..evaluation.compare import Comparison
 from .page import Table, heading, page, paragraph, table, verdict
-from .tables import class_table, confusion_table, ranking_table
+from .tables import class_table, confusion_table, estimate_table, interval_matrix, ranking_table
 
 
 def assessment_report(assessment: Assessment) -> str:
-    confusion, estimate = assessment.confusion, assessment.estimate
-    if not np.isfinite(assessment.hectares).all():
-        areas = "The raster has no map grid, so its areas are unknown."
-    elif estimate:
-        areas = (
-            "Adjusted areas correct the classified area for the map's errors. "
-            f"Weighted by area, the overall accuracy is {estimate.accuracy:.1%}."
-        )
+    counts, estimate, names = assessment.counts, assessment.estimate, assessment.names
+    axes = "with the reference's classes in rows and the map's in columns"
+    if estimate:
+        weighted = [
+            table(estimate_table(assessment, estimate)),
+            paragraph(
+                "Adjusted areas are corrected for the map's errors. User's accuracy is the share of a mapped class "
+                "that is right, and producer's accuracy the share of a true class that is found. "
+                "Brackets hold 95% intervals."
+            ),
+            heading("Error matrix"),
+            paragraph(f"Shares of the sampled area, {axes}."),
+            table(confusion_table(names, estimate.confusion), shaded=True),
+            paragraph("Their 95% intervals, in percent:"),
+            table(interval_matrix(names, estimate.cells)),
+        ]
     else:
-        areas = "Mapped areas include the map's errors. Correcting them takes a random or stratified reference sample."
+        advice = (
+            "Mapped areas include the map's errors. To correct them, draw a sample with polsar:sample and answer it."
+        )
+        has_scale = np.isfinite(assessment.hectares).all()
+        weighted = [
+            table(class_table(assessment)),
+            paragraph(advice if has_scale else "The raster has no map grid, so its areas are unknown."),
+        ]
     return page(
         f"PolSAR Transfer: accuracy of {assessment.raster}",
-        verdict(f"{confusion.summary}."),
-        paragraph(
-            f"{confusion.coverage:.1%} of the {confusion.counts.sum():,} reference pixels are classified; any others "
-            "count as errors. The figures are fair only if the reference was not used in training."
-        ),
+        verdict(assessment.summary),
         heading("Classes"),
-        table(class_table(assessment)),
-        paragraph(areas),
-        heading("Confusion matrix"),
-        paragraph("Pixels, with the reference's classes in rows and the map's in columns."),
-        table(confusion_table(assessment.names, confusion), shaded=True),
+        *weighted,
+        heading("Pixels of the reference"),
+        paragraph(f"Counts, {axes}. {counts.coverage:.1%} are classified; any others count as errors."),
+        table(confusion_table(names, counts), shaded=True),
     )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from ..evaluation.accuracy import Confusion
 from ..evaluation.assess import Assessment
 from ..evaluation.compare import Comparison
+from ..evaluation.estimates import Z_95, Estimate, Interval
 from .page import Table
 
 
@@ -27,23 +28,67 @@ def matrix(corner: str, rows: Sequence[str], columns: Sequence[str], values: np.
 
 
 def confusion_table(names: Sequence[str], confusion: Confusion) -> Table:
-    return matrix("reference \\ map", names, [*names, "unclassified"], confusion.counts, ",")
+    return matrix(
+        "reference \\ map",
+        names,
+        [*names, "unclassified"],
+        confusion.counts,
+        "," if confusion.counts.dtype.kind == "i" else ".2%",
+    )
+
+
+def interval_matrix(names: Sequence[str], cells: Interval) -> Table:
+    rows = [[name, *(f"{100 * a:.1f} to {100 * b:.1f}" for a, b in zip(*ends))] for name, *ends in zip(names, *cells)]
+    return Table(["reference \\ map", *names, "unclassified"], rows, [""] * (len(names) + 1))
 
 
 def class_table(assessment: Assessment) -> Table:
     confusion, estimate, hectares = assessment.confusion, assessment.estimate, assessment.hectares
     columns = {
-        "reference pixels": (confusion.counts.sum(1), ","),
+        "reference pixels": (assessment.counts.counts.sum(1), ","),
         "producer's accuracy": (confusion.producers, ".1%"),
         "user's accuracy": (confusion.users, ".1%"),
         "F1": (confusion.f1, ".3f"),
         "mapped area (ha)": (hectares if np.isfinite(hectares).all() else hectares * np.nan, ",.1f"),
     }
     if estimate:
-        columns["adjusted area (ha)"] = estimate.shares * hectares.sum(), ",.1f"
-        columns["95% margin (ha)"] = estimate.margins * hectares.sum(), ",.1f"
+        total = assessment.sampled_hectares
+        columns["adjusted area (ha)"] = estimate.shares * total, ",.1f"
+        columns["95% margin (ha)"] = Z_95 * estimate.standard_errors * total, ",.1f"
+        columns["share of the area"] = estimate.shares, ".1%"
+        intervals = {
+            "area (ha)": (Interval(estimate.areas.low * total, estimate.areas.high * total), ",.1f"),
+            "share": (estimate.areas, ".1%"),
+            "producer's": (estimate.producers, ".1%"),
+            "user's": (estimate.users, ".1%"),
+            "F1": (estimate.f1, ".3f"),
+        }
+        for name, (interval, form) in intervals.items():
+            columns |= {f"{name} low": (interval.low, form), f"{name} high": (interval.high, form)}
     rows = list(zip(assessment.names, *(values.tolist() for values, _ in columns.values())))
     return Table(["class", *columns], rows, [form for _, form in columns.values()])
+
+
+def estimate_table(assessment: Assessment, estimate: Estimate) -> Table:
+    """For a page: each figure with its interval in one cell."""
+
+    def spelt(values: np.ndarray, interval: Interval, form: str, scale: float = 1) -> list[str]:
+        figures = zip(*(scale * each for each in (values, *interval)))
+        return ["" if np.isnan(v) else f"{v:{form}} ({low:{form}} to {high:{form}})" for v, low, high in figures]
+
+    confusion, total = estimate.confusion, assessment.sampled_hectares
+    columns = (
+        {
+            "mapped area (ha)": [f"{value:,.1f}" for value in assessment.hectares],
+            "adjusted area (ha)": spelt(estimate.shares, estimate.areas, ",.1f", total),
+        }
+        if np.isfinite(total)
+        else {"share of the area": spelt(estimate.shares, estimate.areas, ".1%")}
+    )
+    columns["user's accuracy"] = spelt(confusion.users, estimate.users, ".0%")
+    columns["producer's accuracy"] = spelt(confusion.producers, estimate.producers, ".0%")
+    columns["F1"] = spelt(confusion.f1, estimate.f1, ".2f")
+    return Table(["class", *columns], list(zip(assessment.names, *columns.values())), [""] * len(columns))
 
 
 def ranking_table(comparison: Comparison) -> Table:

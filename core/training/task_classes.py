@@ -7,8 +7,8 @@ from collections import Counter
 from ..errors import InputError
 from ..feedback import Feedback
 from ..io.labels.classes import ClassStyle, Key, MapClass, class_key, legend
-from ..io.labels.matching import Styles, joined_keys, merged_style, named_differently, same_classes
-from ..io.labels.renaming import Renaming
+from ..io.labels.matching import Styles, doubtful_pairs, joined_keys, merged_style, named_differently, same_classes
+from ..io.labels.renaming import Renaming, as_typed
 from ..io.rasters.class_map import ClassMap
 
 
@@ -18,13 +18,20 @@ class TaskClasses:
     def __init__(self, target: Styles, renaming: Renaming, feedback: Feedback) -> None:
         self.styles = dict(target)
         self._renaming, self._feedback = renaming, feedback
-        self._unused_rows = dict.fromkeys(renaming.rows)
+        self._used_rows: set[Key] = set()
         self._source_names: dict[str, None] = {}
 
     def join(self, source: Styles) -> dict[Key, tuple[Key, ClassStyle]]:
         """Add a source's classes, and return the class that each has become. Dropped ones are missing."""
         typed = self._typed_names(source)
         kept = {key: style for key, style in source.items() if key not in typed}
+        if doubts := doubtful_pairs(kept, self.styles):
+            pairs = [(kept[key].name, self.styles[key].name) for key in doubts]
+            raise InputError(
+                f"The source calls class {doubts[0]} '{pairs[0][0]}', but it is '{pairs[0][1]}' here. If the same "
+                f"numbers are the same classes, set CLASS_MAP={as_typed(pairs)} and if not, set "
+                f"CLASS_MAP={as_typed((own, own) for own, _ in pairs)}"
+            )
         keys = joined_keys(kept, self.styles)
         for key, style in kept.items():
             known = self.styles.get(keys[key])
@@ -44,20 +51,8 @@ class TaskClasses:
         return {key: (new_key, self.styles[new_key]) for key, new_key in keys.items()}
 
     def check_renaming(self) -> None:
-        """Call when every source has joined. A table may list classes that these sources lack, but not only such."""
-        unused, names = list(self._unused_rows), ", ".join(self._source_names)
-        if unused and len(unused) == len(self._renaming.rows):
-            raise InputError(
-                f"No row of CLASS_MAP names a source class: its first column has {', '.join(map(str, unused[:5]))}, "
-                + (f"and the source has {names}." if names else "and there is no source.")
-            )
-        if self._renaming.file and unused[:1] == list(self._renaming.rows)[:1]:
-            unused = unused[1:]  # the file's header
-        if unused:
-            self._feedback.warn(
-                f"These rows of CLASS_MAP name no source class, and change nothing: {', '.join(map(str, unused))}. "
-                f"The source has {names}."
-            )
+        """Call when every source has joined."""
+        self._renaming.check(self._used_rows, list(self._source_names), self.styles, "source", self._feedback)
 
     def legend(self, keys: list[Key], earlier: ClassMap | None) -> list[MapClass]:
         """The legend of a map of these classes. Those that an earlier map has keep their codes and colours."""
@@ -82,10 +77,10 @@ class TaskClasses:
         """What CLASS_MAP makes of the classes that it names."""
         typed = {}
         for key, style in source.items():
-            self._source_names[_shown(key, style)] = None
+            self._source_names[style.name] = None
             if (row := self._renaming.row_of(key, style)) is not None:
                 typed[key] = self._renaming.rows[row]
-                self._unused_rows.pop(row, None)
+                self._used_rows.add(row)
                 change = f"becomes '{typed[key]}'" if typed[key] else "is dropped"
                 self._feedback.info(f"By CLASS_MAP, the source class {_shown(key, style)} {change}.")
         return typed

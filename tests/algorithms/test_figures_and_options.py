@@ -32,8 +32,12 @@ def test_assessment_figures_against_their_formulas(run, tmp_path, sampling):
     reference = toy.write_geojson(tmp_path / "points.geojson", toy.features(points, truth))
     found = run("assess", INPUT=class_map, REFERENCE=reference, SAMPLING=sampling, CLASS_TABLE=str(tmp_path / "c.csv"))
     first = next(csv.DictReader(Path(found["CLASS_TABLE"]).read_text().splitlines()))
-    assert found["KAPPA"] == pytest.approx(metrics.cohen_kappa_score(truth, predicted))
-    assert [float(first[name]) for name in ("producer's accuracy", "user's accuracy")] == pytest.approx([40 / 45, 0.8])
+    weights = np.ones(100) if sampling == "purposive" else np.repeat([0.1, 0.9], 50)
+    for name, metric in (("KAPPA", metrics.cohen_kappa_score), ("OVERALL_ACCURACY", metrics.accuracy_score)):
+        assert found[name] == pytest.approx(metric(truth, predicted, sample_weight=weights), abs=1e-4)
+    recall = metrics.recall_score(truth, predicted, sample_weight=weights)
+    accuracies = [float(first[name]) for name in ("producer's accuracy", "user's accuracy")]
+    assert accuracies == pytest.approx([recall, 0.8], abs=1e-3)
     if sampling == "purposive":
         assert "ADJUSTED_ACCURACY" not in found and "adjusted area (ha)" not in first
     else:

@@ -8,13 +8,18 @@ from rasterio.transform import Affine
 from sklearn import metrics
 
 from polsar_transfer import InputError
-from polsar_transfer.core.evaluation.assess import assess
+from polsar_transfer.core.evaluation import assess as assessing
+from polsar_transfer.core.evaluation.reference import Reference
 from polsar_transfer.core.feedback import DEFAULT_FEEDBACK
 from polsar_transfer.core.io.labels.polygons import Polygons
 from polsar_transfer.core.io.rasters.class_map import ClassMap
 from polsar_transfer.core.jobs import run_assessment
 
 UTM = Affine(10, 0, 500_000, 0, -10, 5_000_000)
+
+
+def assess(opened, layer, sampling, feedback):
+    return assessing.assess(opened, Reference(layer, sampling), feedback)
 
 
 def class_map(folder, codes, affine=UTM, crs="EPSG:32631"):
@@ -76,7 +81,7 @@ def test_a_stratified_sample_corrects_the_areas(tmp_path):
     pixels = [(row, column) for row in (0, 50) for column in range(50)]
     reference = points(pixels, [1] * 40 + [2] * 10 + [1] * 5 + [2] * 45)
     table = tmp_path / "classes.csv"
-    run_assessment(class_map(tmp_path, codes), reference, "stratified", None, table, None, DEFAULT_FEEDBACK)
+    run_assessment(class_map(tmp_path, codes), Reference(reference, "stratified"), None, table, None, DEFAULT_FEEDBACK)
     first = next(csv.DictReader(table.read_text().splitlines()))
     margin = 1.96 * np.sqrt((0.1**2 * 0.8 * 0.2 + 0.9**2 * 0.1 * 0.9) / 49)
     assert float(first["adjusted area (ha)"]) == pytest.approx(100 * (0.1 * 0.8 + 0.9 * 0.1))
@@ -86,8 +91,8 @@ def test_a_stratified_sample_corrects_the_areas(tmp_path):
 def test_a_polygon_is_one_sample_however_many_pixels_it_has(tmp_path):
     opened, values = class_map(tmp_path, np.ones((100, 100), np.uint8)), [1] * 8 + [2] * 2
     squares = Polygons("the reference", [toy.box(10 * n, 0, 10 * n + 9, 9, UTM) for n in range(10)], values)
-    margins = assess(opened, squares, "random", DEFAULT_FEEDBACK).estimate.margins
-    assert margins == pytest.approx([1.96 * np.sqrt(0.8 * 0.2 / 9)] * 2)
+    margins = assess(opened, squares, "random", DEFAULT_FEEDBACK).estimate.standard_errors
+    assert margins == pytest.approx([np.sqrt(0.8 * 0.2 / 9)] * 2)
 
 
 def test_only_a_random_sample_may_miss_a_class_of_the_map(tmp_path):
@@ -96,7 +101,7 @@ def test_only_a_random_sample_may_miss_a_class_of_the_map(tmp_path):
     estimates = [
         assess(opened, reference, how, DEFAULT_FEEDBACK).estimate for how in ("purposive", "stratified", "random")
     ]
-    assert estimates[:2] == [None, None] and estimates[2].shares.tolist() == [0.1, 0.9]
+    assert estimates[:2] == [None, None] and estimates[2].shares == pytest.approx([0.1, 0.9])
 
 
 @pytest.mark.parametrize(

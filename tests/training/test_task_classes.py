@@ -36,7 +36,7 @@ def joined(target, source, table=None, feedback=DEFAULT_FEEDBACK):
         ([(80, "Water")], ["water", "crop"], {"water": 80, "crop": "crop"}),
         ([(1, "water"), (2, "forest")], [(1, "forest"), (2, "water")], {1: 2, 2: 1}),
         ([(1, "forest")], [(1, "water"), (2, "forest")], {1: "water", 2: 1}),
-        ([(1, "Wald"), 2], [(1, "forest"), (2, "water")], {1: 1, 2: 2}),
+        ([1, 2], [(1, "forest"), (2, "water")], {1: 1, 2: 2}),
         ([1, 2], [("crop", "crop", 1), ("town", "town", 3)], {"crop": 1, "town": "town"}),
         ([("beet", "beet", 1)], [("crop", "crop", 1)], {"crop": "crop"}),
     ],
@@ -85,7 +85,7 @@ def test_class_map_files_as_spreadsheets_save_them(tmp_path, text):
         (["", "b"], "Row 1"),
         (["a", "x", "A", "y"], "two different rows for 'A'"),
         ("a=x", "neither a table nor a CSV file"),
-        ({"x": "a"}, "its first column has x, and the source has 'a', 'b'"),
+        ({"x": "a"}, "its first column has x, and the source has a, b"),
         ({"a": "", "b": None}, "drops every class"),
     ],
 )
@@ -104,7 +104,7 @@ def test_class_map_as_people_type_it(text):
 def test_a_row_that_names_no_class_is_reported():
     log = []
     joined([], "ab", {"a": "x", "c": "y"}, Feedback(warn=log.append))
-    assert log == ["These rows of CLASS_MAP name no source class, and change nothing: c. The source has 'a', 'b'."]
+    assert log == ["These rows of CLASS_MAP name no source class, and change nothing: c. The source has a, b."]
 
 
 def test_the_classes_of_saved_models_join_the_task(pair, tmp_path):

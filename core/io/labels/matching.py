@@ -13,7 +13,7 @@ Styles = Mapping[Key, ClassStyle]
 def same_classes(classes: Styles, known: Styles) -> dict[Key, Key]:
     """The known class that each class is, where there is one: by its text value, else its name, else its number.
 
-    Names go before numbers because two rasters often number the same classes differently.
+    Two rasters often number the same classes differently, so two named classes are never joined by their number.
     """
     name_counts = Counter(map(_name, known.values()))
     by_name: dict[Key, Key] = {
@@ -27,17 +27,23 @@ def same_classes(classes: Styles, known: Styles) -> dict[Key, Key]:
         elif found := [by_name[name] for name in (key, _name(style)) if name in by_name]:
             matches[key] = found[0]
 
-    taken = set(matches.values())
     by_number: dict[int | None, Key] = {style.code: key for key, style in known.items() if style.code is not None}
     by_number |= {key: key for key in known if isinstance(key, int)}
     for key, style in classes.items():
         other = by_number.get(key if isinstance(key, int) else style.code) if key not in matches else None
-        if other is None:
-            continue
-        # The code of a text class is an accident of its map, so it cannot join two classes that both have names.
-        if not named_differently(style, known[other]) or (other == key and other not in taken):
+        if other is not None and not named_differently(style, known[other]):
             matches[key] = other
     return matches
+
+
+def doubtful_pairs(classes: Styles, known: Styles) -> list[Key]:
+    """The numbers that both layers use under different names, if neither name has a partner.
+
+    They may be one class in two languages, or two classes of two legends.
+    """
+    matches = same_classes(classes, known)
+    unpaired = set(known) - set(matches.values())
+    return [key for key in classes if isinstance(key, int) and key not in matches and key in unpaired]
 
 
 def joined_keys(classes: Styles, known: Styles) -> dict[Key, Key]:
@@ -54,6 +60,10 @@ def merged_style(first: ClassStyle, second: ClassStyle) -> ClassStyle:
 
 def named_differently(first: ClassStyle, second: ClassStyle) -> bool:
     return bool(_name(first) and _name(second)) and _name(first) != _name(second)
+
+
+def is_named(style: ClassStyle) -> bool:
+    return bool(_name(style))
 
 
 def _name(style: ClassStyle) -> str:

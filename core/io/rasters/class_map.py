@@ -13,12 +13,14 @@ import numpy as np
 
 from ...errors import InputError
 from ..labels.classes import LARGEST_CODE, MAX_CLASSES, ClassStyle, Key, MapClass
+from ..labels.runs import PixelRuns
 from ..layer_source import split_options
 from .class_band import ArrayBand, Band, open_band
 from .class_names import class_styles
 from .class_raster import CLASSES_KEY
 from .grid import Grid
 from .reprojection import carry_centres
+from .training_record import TRAINING_KEY, recorded_training
 from .window import Window
 
 _MOST_CODES = 2 * MAX_CLASSES  # more than a legend has on one scene, and fewer than a picture's grey levels
@@ -38,6 +40,7 @@ class ClassMap:
     nodata: Sequence[tuple[float, float]] = ()  # ranges of values that have no class, besides the file's own nodata
     declared_nodata: bool = True  # False if the file's own nodata value is a class after all
     array: np.ndarray | None = None  # the codes, if they are in memory and `source` is only a name
+    training: PixelRuns | None = None  # the pixels that were drawn as labels, if the map records them
 
     @classmethod
     def open(cls, source: str) -> ClassMap:
@@ -49,8 +52,11 @@ class ClassMap:
         if len(bands) != 1:
             raise InputError(f"{source} has {len(bands)} bands: choose a class raster, which has one.")
         stored = _stored_classes(bands[0].findtext(f"Metadata/MDI[@key='{CLASSES_KEY}']"))
+        training = recorded_training(bands[0].findtext(f"Metadata/MDI[@key='{TRAINING_KEY}']"), grid.window.shape)
         styles = {entry.code: ClassStyle(entry.name, entry.colour) for entry in stored}
-        return cls(source, grid, files, styles or class_styles(dataset, split_options(source)[0]), stored)
+        return cls(
+            source, grid, files, styles or class_styles(dataset, split_options(source)[0]), stored, training=training
+        )
 
     @classmethod
     def of_array(cls, name: str, codes: np.ndarray, grid: Grid) -> ClassMap:
