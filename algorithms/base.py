@@ -13,6 +13,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from ..core.errors import Cancelled, InputError
 from ..core.feedback import Feedback
+from ..core.io.cancelling import cancellable
 from .parameters import tr
 from .run import Run
 
@@ -80,7 +81,7 @@ class PolsarAlgorithm(QgsProcessingAlgorithm):
         relay = Feedback(
             feedback.pushInfo, feedback.pushWarning, lambda done: feedback.setProgress(100 * done), feedback.isCanceled
         )
-        with _reported(), ExitStack() as cleanup:
+        with _reported(), cancellable(relay), ExitStack() as cleanup:
             if self._refusal:
                 raise self._refusal
             self._run.start(context, cleanup)

@@ -7,7 +7,6 @@ from typing import Any
 from qgis.core import QgsProcessingParameterFile, QgsProcessingParameterRasterDestination
 
 from ..core.feedback import Feedback
-from ..core.io.cancelling import cancellable
 from ..core.prepare.import_product import import_product
 from ..core.training.build_task import describe_scene
 from . import parameters
@@ -52,8 +51,7 @@ class ImportProduct(PolsarAlgorithm):
         ]
 
     def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
-        with cancellable(feedback):
-            scene, looks = run.open(run.file("INPUT")), (run.integer("ROW_LOOKS"), run.integer("COLUMN_LOOKS"))
+        scene, looks = run.open(run.file("INPUT")), (run.integer("ROW_LOOKS"), run.integer("COLUMN_LOOKS"))
         describe_scene("Input", scene, feedback)
         run.redirect("OUTPUT", import_product(scene, run.required_path("OUTPUT"), looks, feedback, run.threads))
         return {}

@@ -15,7 +15,6 @@ from qgis.core import (
 )
 
 from ..core.feedback import Feedback
-from ..core.io.cancelling import cancellable
 from ..core.prepare.stack import stack_products
 from ..core.prepare.stack_grid import Extent
 from ..core.scene.opening import open_scene
@@ -86,11 +85,9 @@ class Stack(PolsarAlgorithm):
 
     def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
         hints = run.hints("")
-        with cancellable(feedback):
-            sources = [
-                self._opened(self._layers[text], hints) if text in self._layers else text
-                for text in run.files("INPUTS")
-            ]
+        sources = [
+            self._opened(self._layers[text], hints) if text in self._layers else text for text in run.files("INPUTS")
+        ]
         stack_products(sources, run.required_path("OUTPUT"), hints, self._extent, feedback, run.threads)
         return {}
 

@@ -22,6 +22,7 @@ from .io.rasters.class_raster import code_table, write_style
 from .io.rasters.training_record import record_training
 from .mapping.classify import fitted_scene, write_map
 from .mapping.options import MapOptions
+from .mapping.rectify import rectify_maps
 from .model.file import write_model
 from .model.methods import METHODS, Settings
 from .model.model import Model
@@ -90,7 +91,6 @@ def run_training(
                 model, scene, area, options, staged_maps, threads, feedback.part(share, middle), training.corrections
             )
             write_style(staged_maps[0], maps.classes, model.classes)
-            written = _measured(staged_maps[0], feedback.part(middle, middle))
             if training.corrections:
                 drawn = training.corrections.drawn
                 record_training(
@@ -101,6 +101,13 @@ def run_training(
                 changes = write_changes(staged_changes, staged_maps[0], area.window, training, threads, progress)
                 if changes:
                     write_style(staged_changes, maps.changes, [change.legend for change in changes])
+            rectify_maps(
+                scene.grid.cropped(area.window),
+                [staged_maps[0], staged_changes],
+                staged_maps[1:],
+                feedback.part(end, end),
+            )
+            written = _measured(staged_maps[0], feedback.part(end, end))
         if staged_report:
             page = training_report(training, feedback.part(end, 1), changes_section(changes), written)
             staged_report.write_text(page, encoding="utf-8")
@@ -142,6 +149,7 @@ def run_classification(
         describe_scene("Input", scene, feedback)
         scene, drift = fitted_scene(model, scene, threads, feedback)
         write_map(model, scene, area, options, staged, threads, feedback)
+        rectify_maps(scene.grid.cropped(area.window), staged[:1], staged[1:], feedback.part(1, 1))
         write_style(staged[0], files.classes, model.classes)
         _measured(staged[0], feedback.part(1, 1))
     return drift

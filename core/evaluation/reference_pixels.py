@@ -13,7 +13,9 @@ from ..feedback import Feedback
 from ..io.labels.classes import ClassStyle
 from ..io.labels.labelled import LabelLayer, Labels
 from ..io.labels.matching import joined_keys
+from ..io.labels.polygons import Polygons
 from ..learn.samples import Samples
+from ..scene.placement import placed
 from ..scene.scene import Scene
 from ..training.drawing import draw_pixels
 from ..training.sampling import read_at
@@ -33,6 +35,7 @@ class ReferencePixels:
     @classmethod
     def draw(cls, task: Task, reference: LabelLayer, seed: int, feedback: Feedback) -> ReferencePixels:
         scene = task.target.scene
+        reference = placed(reference, scene, feedback) if isinstance(reference, Polygons) else reference
         labels = reference.labels(scene.grid, scene.name, feedback)
         joined = joined_keys(labels.styles, {key: ClassStyle(name) for key, name in zip(task.keys, task.names)})
         own_keys = [joined[key] for key in labels.keys]

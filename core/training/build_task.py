@@ -18,6 +18,7 @@ from ..io.rasters.window import Window
 from ..learn.estimator import chosen_classes
 from ..model.model import Model
 from ..scene.pairing import paired
+from ..scene.placement import placed
 from ..scene.scene import Scene
 from ..scene.survey import survey
 from .cache import TrainingCache
@@ -123,6 +124,7 @@ def _used_source(inputs: Inputs, has_source_labels: bool, feedback: Feedback) ->
 
 
 def _side(scene: Scene, layer: LabelLayer | None, translate: Translate, feedback: Feedback) -> Side:
+    layer = placed(layer, scene, feedback) if isinstance(layer, Polygons) else layer
     labels = layer.labels(scene.grid, scene.name, feedback, translate) if layer else None
     if labels and isinstance(layer, LabelRaster):
         labels = _on_valid_pixels(labels, scene, layer.name, feedback)
