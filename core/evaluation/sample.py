@@ -111,7 +111,7 @@ def _classified(class_map: ClassMap, windows: list[Window]) -> Iterator[tuple[Wi
 
 def _areas_by_tile(class_map: ClassMap, windows: list[Window], feedback: Feedback) -> tuple[list[int], np.ndarray]:
     """The map's codes, and their areas (windows, codes)."""
-    tallies = []
+    tallies: list[dict[int, float]] = []
     for _, codes, areas in _classified(class_map, windows):
         feedback.advance(len(tallies) / len(windows))
         codes, areas = codes[areas > 0], areas[areas > 0]

@@ -87,23 +87,23 @@ def _legend(areas: MappedAreas, assessment: Assessment | None) -> tuple[list[str
         return header, rows, "The map has no map grid or no CRS, so its hectares are unknown."
     if not (assessment and assessment.estimate):
         return header, rows, "Mapped areas count the map's pixels, and so include its errors."
-    estimate, total = assessment.estimate, assessment.hectares.sum()
+    estimate, total = assessment.estimate, assessment.sampled_hectares
     corrected = {
-        class_key(name): (name, [_hectares(share * total), f"&plusmn; {_hectares(margin * total)}"])
-        for name, share, margin in zip(assessment.names, estimate.shares, estimate.margins)
+        class_key(name): (name, [_hectares(share * total), f"{_hectares(low * total)} to {_hectares(high * total)}"])
+        for name, share, low, high in zip(assessment.names, estimate.shares, *estimate.areas)
     }
     for entry, row in zip(areas.classes, rows):
         row += corrected.pop(class_key(entry.name), ("", ["&ndash;"] * 2))[1]
     rows += [[escape(name), _hectares(0), "0.0%", *cells] for name, cells in corrected.values()]
     note = "Corrected areas allow for the errors that the check found in the map."
-    return [*header, "corrected area (ha)", "95% margin"], rows, note
+    return [*header, "corrected area (ha)", "95% interval"], rows, note
 
 
 def _accuracy(assessment: Assessment | None) -> str:
     if assessment is None:
         return NOT_MEASURED
     if assessment.estimate:
-        return f"Measured accuracy: {assessment.estimate.accuracy:.1%} of the mapped area is right."
+        return f"Measured accuracy: {assessment.estimate.confusion.overall:.1%} of the mapped area is right."
     return (
         f"The map agrees with {assessment.confusion.overall:.1%} of a reference. That is not a random sample, so the "
         "accuracy of the whole map may differ."
