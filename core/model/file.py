@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..io.atomic import PathLike
+from ..io.labels.classes import MAX_CLASSES
 from ..io.rasters.window import Window
 from .methods import Settings
 from .migrations import VERSION, migrated
@@ -17,6 +18,7 @@ from .schema import from_json, to_json
 
 FORMAT = "polsar-transfer-model"
 _LARGEST_FILE = 500_000_000
+_LONGEST_REACH = 255  # cells, of all the averaging; the margin that each tile reads grows with it
 
 
 def write_model(model: Model, path: Path) -> None:
@@ -56,4 +58,30 @@ def _checked(model: Model) -> Model:
     codes = {entry.code for entry in model.classes if isinstance(entry.code, int) and int(entry.colour[1:], 16) >= 0}
     if not (np.isfinite(scores).all() and len(scores) == len(codes) == len(model.classes)):
         raise ValueError("its parts do not fit")
+    _check_unscored_parts(model, len(model.features.signatures(cell)))
     return model
+
+
+def _check_unscored_parts(model: Model, signature_size: int) -> None:
+    features, examples, extras, mode = model.features, model.examples, model.extras, model.features.mode
+    strides = getattr(features, "strides", ())
+    fits = [
+        sum(features.smoothing) + sum(strides) <= _LONGEST_REACH,
+        len(strides) == len(getattr(features, "tolerances", ())),
+        {len(mode.days), len(mode.hours)} <= {0, mode.members},
+    ]
+    if examples is not None:
+        count = len(examples)
+        fits += [
+            examples.x.shape == (count, signature_size),
+            examples.y.shape == examples.groups.shape == examples.weights.shape == (count,),
+            np.array_equal(np.flatnonzero(np.bincount(examples.y.clip(max=MAX_CLASSES))), range(len(model.classes))),
+            bool((examples.weights > 0).all()),
+        ]
+    if extras:
+        fits += [
+            extras.knots.shape[:-1] == (len(extras.names),),
+            extras.weights.shape == (len(model.classes), extras.knots.size),
+        ]
+    if not all(fits):
+        raise ValueError("its parts do not fit")

@@ -7,8 +7,7 @@ give them its value in `migrations.py`.
 
 from __future__ import annotations
 
-import math
-from typing import Any, NamedTuple, Optional, Union, get_args, get_origin
+from typing import Annotated, Any, NamedTuple, Optional, Union, get_args, get_origin
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from ..features.base import Features
 from ..features.edge_aware import EdgeAwareSignatures
 from ..features.window_means import WindowMeans
 from ..features.window_vectors import WindowSpectra, WindowVectors
+from ..io.bands.product import MAX_BANDS
 from ..io.labels.classes import MapClass
 from ..learn.brightness import BrightnessOrder, KeptInOrder
 from ..learn.drift import Sketch
@@ -29,10 +29,21 @@ from ..learn.student_t import StudentClasses
 from ..lines.detail import Detail
 from ..polsar.modes import Mode
 from .extras import ExtraEvidence
+from .methods import MAX_WINDOW
 from .model import Model
 
-Array = np.ndarray
-Strides = tuple[int, ...]
+# Every number has a type, a lowest and a highest value.
+Array = Annotated[np.ndarray, -1e39, 1e39]
+Amounts = Annotated[np.ndarray, 0, 1e30]
+Positive = Annotated[float, 1e-30, 1e30]
+Share = Annotated[float, 0, 1]
+Level = Annotated[float, 0, 1000]  # a tolerance, a log ratio or a length in pixels
+Scale = Annotated[float, 1e-6, 1000]  # a level that is divided by
+Count = Annotated[int, 0, 1000]
+Strides = tuple[Annotated[int, 1, 64], ...]
+Day = Annotated[int, -100_000, 100_000]
+Hour = Annotated[float, 0, 24]
+Angle = Annotated[float, -90, 90]
 
 
 class Part(NamedTuple):
@@ -41,12 +52,18 @@ class Part(NamedTuple):
 
 
 def _part(kind: type, **fields: Any) -> Part:
-    """A field's type is a plain one, `Array`, a part's class, or a `list`, `tuple`, `Union` or `Optional` of those."""
+    """A field's type is a plain one, a range, a part's class, or a `list`, `tuple`, `Union` or `Optional` of those."""
     return Part(kind, fields)
 
 
-_FEATURES: dict[str, Any] = {"mode": Mode, "window": int, "smoothing": Strides}
-_QUADRATIC: dict[str, Any] = {"scale": float, "limit": float, "compression": float, "mixing": Array, "offsets": Array}
+_FEATURES: dict[str, Any] = {"mode": Mode, "window": Annotated[int, 1, MAX_WINDOW], "smoothing": Strides}
+_QUADRATIC: dict[str, Any] = {
+    "scale": Positive,
+    "limit": Positive,
+    "compression": Share,
+    "mixing": Array,
+    "offsets": Array,
+}
 
 PARTS = {
     "model": _part(
@@ -55,82 +72,86 @@ PARTS = {
         features=Features,
         classes=list[MapClass],
         predictor=Predictor,
-        inverse_temperature=float,
+        inverse_temperature=Annotated[float, 1e-6, 1e8],
         novelty=Novelty,
         scene=Sketch,
-        trust=float,
+        trust=Share,
         findings=dict,
         extras=Optional[ExtraEvidence],
         examples=Optional[Samples],
-        ceiling=float,
+        ceiling=Annotated[float, 0.5, 1],
     ),
     "mode": _part(
         Mode,
         channels=tuple[str, ...],
         coherent=bool,
-        members=int,
-        days=tuple[int, ...],
-        angle=Optional[float],
-        hours=tuple[float, ...],
-        latitude=Optional[float],
+        members=Annotated[int, 1, MAX_BANDS],
+        days=tuple[Day, ...],
+        angle=Optional[Angle],
+        hours=tuple[Hour, ...],
+        latitude=Optional[Angle],
     ),
-    "class": _part(MapClass, key=Union[int, str], code=int, name=str, colour=str),
+    "class": _part(MapClass, key=Union[int, str], code=Annotated[int, -(2**31), 2**31 - 1], name=str, colour=str),
     # Features
     "edge_aware_signatures": _part(
         EdgeAwareSignatures,
         **_FEATURES,
-        noise=Array,
-        contrast=float,
+        noise=Amounts,
+        contrast=Scale,
         strides=Strides,
-        tolerances=tuple[float, ...],
-        smoothing_tolerance=float,
+        tolerances=tuple[Scale, ...],
+        smoothing_tolerance=Scale,
         detail=Optional[Detail],
     ),
     "detail": _part(
         Detail,
-        step=int,
-        copy_tolerance=float,
-        mixture_tolerance=float,
-        edge_noise=float,
-        line_contrast=float,
-        line_significance=float,
-        line_length=float,
-        line_width=float,
-        line_pixels=int,
-        terrace_step=float,
-        terrace_pixels=int,
-        line_confidence=float,
-        node_contrast=float,
-        line_noise=float,
-        texture=float,
-        blur=float,
+        step=Annotated[int, 1, 8],
+        copy_tolerance=Level,
+        mixture_tolerance=Level,
+        edge_noise=Level,
+        line_contrast=Level,
+        line_significance=Level,
+        line_length=Level,
+        line_width=Level,
+        line_pixels=Count,
+        terrace_step=Level,
+        terrace_pixels=Count,
+        line_confidence=Share,
+        node_contrast=Level,
+        line_noise=Level,
+        texture=Annotated[float, -1000, 1000],
+        blur=Annotated[float, 0, 0.25],
     ),
     "window_means": _part(WindowMeans, **_FEATURES),
     "window_spectra": _part(WindowSpectra, **_FEATURES),
     "window_vectors": _part(WindowVectors, **_FEATURES, single_look=bool),
     # What training learns
     "novelty": _part(
-        Novelty, distributions=StudentClasses, half_distance=float, projection=Optional[Linear], power=float
+        Novelty,
+        distributions=StudentClasses,
+        half_distance=Positive,
+        projection=Optional[Linear],
+        power=Annotated[float, 1, 8],
     ),
     "extra_evidence": _part(ExtraEvidence, names=list[str], knots=Array, weights=Array),
-    "samples": _part(Samples, x=Array, y=Array, groups=Array, weights=Array),
-    "sketch": _part(Sketch, white=Array, centres=Array, reach=float),
+    "samples": _part(Samples, x=Array, y=Amounts, groups=Amounts, weights=Amounts),
+    "sketch": _part(Sketch, white=Array, centres=Array, reach=Annotated[float, 0, 1e30]),
     "whitened": _part(Whitened, centre=Array, white=Array, inner=Predictor),
     "kept_in_order": _part(KeptInOrder, inner=Predictor, order=BrightnessOrder),
     "brightness_order": _part(BrightnessOrder, weights=Array, limits=Array, slopes=Array),
     "linear": _part(Linear, coefficients=Array, intercepts=Array),
-    "student_classes": _part(StudentClasses, means=Array, whiteners=Array, tail=float),
+    "student_classes": _part(StudentClasses, means=Array, whiteners=Array, tail=Scale),
     "landmark_scores": _part(
         LandmarkScores,
         landmarks=Array,
-        scale=float,
+        scale=Positive,
         coefficients=Array,
         intercepts=Array,
         distributions=Optional[StudentClasses],
-        density_weight=float,
+        density_weight=Level,
     ),
     "anchor_average": _part(AnchorAverage, operator=Operator, values=Array),
-    "operator": _part(Operator, anchors=Array, masses=Array, width=float),
+    "operator": _part(Operator, anchors=Array, masses=Amounts, width=Positive),
     "folded_quadratic": _part(FoldedPredictor, **_QUADRATIC, forms=Array),
     "folded_phase_averaged": _part(LinearPredictor, **_QUADRATIC, weights=Array),
 }
@@ -148,18 +169,15 @@ def to_json(value: Any) -> Any:
 
 
 def from_json(stored: Any, expected: Any) -> Any:
-    """The value that `stored` stands for. It raises a ValueError, LookupError or TypeError if that has another type."""
+    """The value that `stored` stands for. One that does not fit raises a ValueError, LookupError or TypeError."""
     container, item_types = get_origin(expected), get_args(expected)
     if container is Union:
         return stored if type(stored) in item_types else from_json(stored, item_types[0])
+    if container is Annotated:
+        return _in_range(stored, *item_types)
     if container:
         return container(from_json(item, item_types[0]) for item in from_json(stored, list))
-    if expected is Array:
-        value = np.array(stored["values"], stored["dtype"])
-        fits = bool(np.isfinite(value).all())
-    elif expected is float:
-        value, fits = stored, math.isfinite(stored)
-    elif expected in (int, str, bool, list, dict):
+    if expected in (int, str, bool, list, dict):
         value, fits = stored, isinstance(stored, expected)
     else:
         kind, fields = PARTS[stored["type"]]
@@ -167,4 +185,12 @@ def from_json(stored: Any, expected: Any) -> Any:
         fits = isinstance(value, expected)
     if not fits:
         raise ValueError(f"not a valid {expected.__name__}")
+    return value
+
+
+def _in_range(stored: Any, kind: type, lowest: float, highest: float) -> Any:
+    value = np.array(stored["values"], stored["dtype"]) if kind is np.ndarray else stored
+    numbers = np.asarray(value, float)
+    if not (isinstance(value, (kind, int)) and ((numbers >= lowest) & (numbers <= highest)).all()):
+        raise ValueError(f"not from {lowest} to {highest}")
     return value

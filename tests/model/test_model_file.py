@@ -1,5 +1,7 @@
 import json
 from dataclasses import fields
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -82,3 +84,40 @@ def test_a_model_for_another_mode_is_refused(pair):
         polsar.classify_array(dual_pol(False), polsar.train(pair.target, toy.squares()))
     with pytest.raises(InputError, match="for single-look data"):
         polsar.classify_array(dual_pol(False), polsar.load_model(SAVED / "quadratic-single-look.json"))
+
+
+def entries(stored, trail=()):
+    """The trail of keys to each number, list of numbers and array of a stored model."""
+    for key, value in stored.items():
+        if isinstance(value, dict) and value.get("type") not in (None, "array"):
+            yield from entries(value, (*trail, key))
+        elif key not in ("findings", "classes", "channels", "names") and not isinstance(value, (str, bool, type(None))):
+            yield (*trail, key), value
+
+
+def is_refused(document, trail, value, path):
+    document = json.loads(json.dumps(document))
+    reduce(getitem, trail[:-1], document["model"])[trail[-1]] = value
+    path.write_text(json.dumps(document))
+    try:
+        polsar.load_model(path)
+    except InputError:
+        return True
+    return False
+
+
+@pytest.mark.parametrize("method", ["lssvm", "quadratic"])
+def test_every_value_has_a_range_and_every_array_a_shape(method, pair, tmp_path):
+    path = tmp_path / "model.json"
+    polsar.save_model(polsar.train(pair.target, toy.squares(), method=method), path)
+    document, accepted = json.loads(path.read_text()), []
+    for trail, value in entries(document["model"]):
+        if isinstance(value, dict):
+            wrong = [value | {"values": value["values"][:-1]}]
+        elif isinstance(value, list):
+            wrong = [[10**9] * max(len(value), 1), [1] * 2000]
+        else:
+            wrong = [-(10**4), 1e40, "1", float("nan")]
+        accepted += [(trail, n) for n, each in enumerate(wrong) if not is_refused(document, trail, each, path)]
+    assert [entry for entry in accepted if entry[0] != ("scene", "centres")] == []  # a sketch may have any number
+    assert is_refused(document, ["inverse_temperature"], -1, path)
