@@ -132,3 +132,23 @@ def test_nan_a_mask_and_a_named_background_are_unlabelled(tmp_path):
 def test_what_is_no_label_raster_of_the_scene_is_refused(tmp_path, codes, affine, message):
     with pytest.raises(InputError, match=message):
         labels_of(label_files.write_codes(tmp_path / "l.tif", codes, affine, "EPSG:32631"), grid_of((20, 20)))
+
+
+@pytest.mark.parametrize(("size", "zoom"), [(4, 1.3), (2, 3), (8, 0.7)])
+def test_a_bilinearly_resampled_raster_is_refused(tmp_path, size, zoom):
+    codes = np.uint8([10, 30, 40, 80])[np.unique(blobs(0, (200, 200), size), return_inverse=True)[1]].reshape(200, 200)
+    nearest, bilinear = (
+        label_files.write_codes(tmp_path / f"{order}.tif", ndimage.zoom(codes, zoom, order=order), UTM, "EPSG:32631")
+        for order in (0, 1)
+    )
+    assert labels_of(nearest, grid_of((140, 140))).keys == [10, 30, 40, 80]
+    with pytest.raises(InputError, match="bilinear"):
+        labels_of(bilinear, grid_of((140, 140)))
+
+
+def test_ordered_zones_are_no_blends(tmp_path):
+    zones = np.tile(np.arange(1, 11, dtype="u1").repeat(10), (50, 1))
+    assert (
+        len(labels_of(label_files.write_codes(tmp_path / "l.tif", zones, UTM, "EPSG:32631"), grid_of((50, 100))).keys)
+        == 10
+    )
