@@ -114,7 +114,7 @@ class Mapper:
 def fitted_scene(model: Model, scene: Scene, threads: int | None, feedback: Feedback) -> tuple[Scene, float]:
     """The scene in the model's mode, and its drift from the scene that the model was made for."""
     if model.extras:
-        model.extras.check(scene)
+        feedback.info(f"Extra bands: {model.extras.pairs(scene)}.")
     elif scene.extras:
         feedback.info("The model uses no extra rasters, so EXTRA is ignored.")
     mode = model.features.mode

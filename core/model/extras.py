@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..io.rasters.window import Window
 from ..learn.curves import between_knots
-from ..scene.extras import ExtraReader, extra_names
+from ..scene.extras import ExtraReader, extra_names, matching_bands
 from ..scene.scene import Scene
 
 _LEAST_CHANCE = 1e-20
@@ -28,12 +28,18 @@ class ExtraEvidence:
     def curves(self) -> np.ndarray:
         return self.weights.reshape(-1, *self.knots.shape)
 
+    def pairs(self, scene: Scene) -> str:
+        """Which of the scene's extra bands stands for each of the model's."""
+        self.check(scene)
+        own = extra_names(scene)
+        return ", ".join(f"{own[match]} for {name}" for match, name in zip(matching_bands(own, self.names), self.names))
+
     def check(self, scene: Scene) -> None:
         """Refuse a scene that does not have the same number of extra bands."""
         if (count := len(extra_names(scene))) != len(self.names):
             raise InputError(
                 f"The model was trained with extra bands ({', '.join(self.names)}), but {scene.name} has "
-                f"{count or 'none'}: give EXTRA the same kinds of raster for this scene, in the same order."
+                f"{count or 'none'}: give EXTRA the same kinds of raster for this scene."
             )
 
     def log_odds(self, values: np.ndarray) -> np.ndarray:
@@ -49,6 +55,6 @@ class ExtraEvidence:
     def weighed(self, chances: np.ndarray, scene: Scene, cells: Window, cell: int) -> np.ndarray:
         """The probabilities (classes, rows, columns) of a window of cells, given the extra rasters too."""
         self.check(scene)
-        log_odds = self.log_odds(ExtraReader(scene, cell).read(cells))
+        log_odds = self.log_odds(ExtraReader(scene, cell, self.names).read(cells))
         product = (chances + np.float32(_LEAST_CHANCE)) * np.exp(log_odds - log_odds.max(0))
         return product * (reduce(np.add, chances) / reduce(np.add, product))  # an invalid cell keeps its zeros

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -65,17 +66,33 @@ def extra_names(scene: Scene) -> list[str]:
     ]
 
 
-class ExtraReader:
-    """The extra bands of a scene for its cells, which are squares of `cell` pixels a side."""
+def matching_bands(names: list[str], wanted: list[str]) -> list[int]:
+    """For each wanted name, the place of its match in `names`: the same name, else the most words shared, else order.
 
-    def __init__(self, scene: Scene, cell: int) -> None:
-        grid = scene.grid.coarsened(cell, cell)
+    Bare numbers are no words, since last year's "this year" is not this year's.
+    """
+    word = r".+" if sorted(names) == sorted(wanted) else r"[^\W\d_][^\W_]*"
+    own, theirs = ([set(re.findall(word, name.casefold())) for name in side] for side in (names, wanted))
+    pairs = sorted((-len(a & b), i != j, i, j) for i, a in enumerate(theirs) for j, b in enumerate(own))
+    matches: dict[int, int] = {}
+    for *_, place, match in pairs:
+        if place not in matches and match not in matches.values():
+            matches[place] = match
+    return [matches[place] for place in range(len(wanted))]
+
+
+class ExtraReader:
+    """The extra bands of a scene for its cells, which are squares of `cell` pixels a side, in the order of `names`."""
+
+    def __init__(self, scene: Scene, cell: int, names: list[str] | None = None) -> None:
+        grid, own = scene.grid.coarsened(cell, cell), extra_names(scene)
+        self._order = matching_bands(own, names or own)
         self._resamplers = [Resampler(partial(_read, extra), extra.grid, grid, smooth=True) for extra in scene.extras]
 
     def read(self, cells: Window) -> np.ndarray:
         """Planes (bands, rows, columns), with NaN where a raster has no value."""
         parts = (resampler(cells) for resampler in self._resamplers)
-        return np.concatenate([np.where(valid, values, np.float32("nan")) for values, valid in parts])
+        return np.concatenate([np.where(valid, values, np.float32("nan")) for values, valid in parts])[self._order]
 
 
 def _of_array(values: np.ndarray) -> Product:

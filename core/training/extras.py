@@ -38,13 +38,13 @@ def add_extras(
     if source.extras and len(extra_names(source)) != len(names):
         raise InputError(
             f"SOURCE_EXTRA has {len(extra_names(source))} bands and TARGET_EXTRA has {len(names)}: give both the same "
-            "kinds of raster, in the same order."
+            "kinds of raster."
         )
     if not names:
         return model, held_out
     rng = np.random.default_rng(0)
     pixels = task.survey.draw(_PIXELS, rng)
-    values = _read_extras(target, model.features.cell, pixels, feedback)
+    values = _read_extras(target, names, model.features.cell, pixels, feedback)
     sampler = _Sampler(task, model, np.array([choose_knots(band) for band in values]), rng, feedback)
     unlabelled = sampler.unlabelled(pixels, values, threads)
     in_target, polygons = sampler.labelled(target, task.target.labels)
@@ -92,7 +92,8 @@ class _Sampler:
         classes, areas = labels.classes[polygons], np.bincount(labels.classes[labels.runs.owners], labels.runs.lengths)
         counts = np.bincount(labels.classes[np.unique(polygons)], minlength=len(areas))
         weights = np.minimum(counts + areas / _LABELLED_AREA, _MOST_LABELLED)[classes] / np.bincount(classes)[classes]
-        basis = knot_basis(_read_extras(scene, self.model.features.cell, pixels, self.feedback), self.knots)
+        names = extra_names(self.task.target.scene)
+        basis = knot_basis(_read_extras(scene, names, self.model.features.cell, pixels, self.feedback), self.knots)
         return labelled(basis, columns[classes], weights, len(mapped)), polygons
 
     def trusted_source(self, of_target: list[Observed]) -> list[Observed]:
@@ -118,10 +119,10 @@ def _held_out_log_odds(
     return sums / np.maximum(np.bincount(polygons, minlength=len(sums)), 1)[:, None]
 
 
-def _read_extras(scene: Scene, cell: int, pixels: np.ndarray, feedback: Feedback) -> np.ndarray:
+def _read_extras(scene: Scene, names: list[str], cell: int, pixels: np.ndarray, feedback: Feedback) -> np.ndarray:
     """The bands (bands, n) in the cells of pixels (n, 2)."""
-    reader, cells = ExtraReader(scene, cell), pixels // cell
-    values = np.empty((len(extra_names(scene)), len(cells)), np.float32)
+    reader, cells = ExtraReader(scene, cell, names), pixels // cell
+    values = np.empty((len(names), len(cells)), np.float32)
     squares = np.unique(cells // _READ_SIDE, axis=0, return_inverse=True)[1].ravel()
     for square in range(squares.max() + 1):
         feedback.check()

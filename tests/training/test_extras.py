@@ -106,3 +106,26 @@ def test_extra_rasters_that_cannot_be_meant(target, tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             polsar.train(target, fields.polygons(LAYOUT, 1), target_extra=extra)
+
+
+def test_extra_rasters_meet_by_name_in_any_order(target, tmp_path):
+    def written(**bands):
+        return [files.write_tiff(tmp_path / f"{name}.tif", {"value": values}) for name, values in bands.items()]
+
+    height, noise = heights(LAYOUT), np.random.default_rng(0).random(SHAPE, np.float32)
+    extras = written(dem=height, noise=noise)
+    model = polsar.train(target, fields.polygons(LAYOUT, 5), target_extra=extras)
+    expected = polsar.classify_array(target, model, extra=extras)
+    for given in (extras[::-1], written(north_noise=noise, north_dem=height), written(a=height, b=noise)):
+        assert np.array_equal(polsar.classify_array(target, model, extra=given), expected)
+    source = files.write_tiff(tmp_path / "source.tif", fields.decibels(LAYOUT, 1, TWINS))
+    taught = polsar.train(
+        target, None, source, fields.polygons(LAYOUT, 15), target_extra=extras, source_extra=extras[::-1]
+    )
+    assert accuracy(target, taught, extras) > 0.85
+
+
+def test_a_class_that_only_an_extra_raster_tells_apart_contradicts_nothing(target, caplog):
+    caplog.set_level("INFO")
+    polsar.train(target, fields.polygons(LAYOUT, 5), target_extra=heights(LAYOUT))
+    assert "helps to tell the classes apart" in caplog.text and "contradict" not in caplog.text
