@@ -20,6 +20,7 @@ from ..io.rasters.class_raster import class_raster_writer, code_table
 from ..io.rasters.geotiff import raster_writer
 from ..io.rasters.window import Window
 from ..parallel import map_in_order
+from ..training.overlap import find_overlap
 from ..training.sampling import task_numbers
 from ..training.train import TrainingResult
 
@@ -40,8 +41,10 @@ class EarlierGround:
     unchanged: np.ndarray  # for each source class, the chance that its ground is still of that class
 
     @classmethod
-    def of(cls, training: TrainingResult) -> EarlierGround | None:
-        task, overlap = training.task, training.data.overlap
+    def of(cls, training: TrainingResult, threads: int | None, feedback: Feedback) -> EarlierGround | None:
+        task, data, overlap = training.task, training.data, training.data.overlap
+        if overlap is None and data.source_side:  # asking for changes says that both show the same ground
+            overlap = find_overlap(task, data.features, data.source_side, training.settings.seed, threads, feedback)
         if overlap is None:
             return None
         numbers = task_numbers(task, overlap.source_map.labels.keys)
@@ -70,14 +73,14 @@ def write_changes(
     path: Path, map_path: Path, window: Window, training: TrainingResult, threads: int | None, feedback: Feedback
 ) -> list[Change]:
     """Compare the written map of a window of the target with the source. If they do not meet, nothing is written."""
-    earlier = EarlierGround.of(training)
+    earlier = EarlierGround.of(training, threads, feedback.part(0, 0))
     changes = _write(path, map_path, training.model.classes, window, earlier, threads, feedback) if earlier else []
     if changes:
         feedback.info(summary(changes))
     else:
         feedback.warn(
             "CHANGES is not written, since the source scene is not a second view of the mapped ground: "
-            "check that the two overlap, and that both have a CRS."
+            "check that the two overlap, and that both have a CRS or the same grid."
         )
     return changes
 

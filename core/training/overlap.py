@@ -35,14 +35,21 @@ class Overlap:
         return SameGround(*(replace(part, y=numbers[part.y]) for part in self.ground))
 
 
+def can_learn_from_overlap(task: Task) -> bool:
+    """One scene is no second view of itself, and two tiles with no CRS may be of one size by chance."""
+    return _are_on_the_earth(task) and not task.on_one_scene
+
+
+def _are_on_the_earth(task: Task) -> bool:
+    return all(side.scene.grid.crs and side.scene.grid.is_georeferenced for side in (task.target, task.source))
+
+
 def find_overlap(
     task: Task, features: Features, source: SampledSide, seed: int, threads: int | None, feedback: Feedback
 ) -> Overlap | None:
-    """`features` are the target's. Scenes with no CRS do not overlap."""
+    """`features` are the target's. Scenes that are not both on the Earth meet only if their grids match."""
     labels, here, there = task.source.labels, task.target.scene, task.source.scene
-    if labels is None or len(labels.keys) < 2 or task.on_one_scene:
-        return None
-    if not all(scene.grid.crs and scene.grid.is_georeferenced for scene in (here, there)):
+    if labels is None or len(labels.keys) < 2 or not (_are_on_the_earth(task) or here.grid.matches(there.grid)):
         return None
     window = _footprint(there.grid, here.grid)
     if window.is_empty:

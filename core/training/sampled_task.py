@@ -17,7 +17,7 @@ from ..model.methods import METHODS, Settings
 from ..scene.survey import survey
 from ..wording import counted
 from .cache import TrainingCache
-from .overlap import Overlap, find_overlap
+from .overlap import Overlap, can_learn_from_overlap, find_overlap
 from .sampling import SampledSide, read_near, sample_side
 from .saved_sources import saved_sources
 from .task import Task
@@ -36,6 +36,7 @@ class SampledTask:
     overlap: Overlap | None = None
     same_ground: SameGround | None = None
     outvoted: tuple[dict[int, int], ...] = ({}, {})  # of the target and the source, as in `SampledSide`
+    source_side: SampledSide | None = None  # `source`, with its places
 
     @property
     def has_source(self) -> bool:
@@ -107,7 +108,7 @@ def sample_task(
                 f"from which {counted(len(side.samples), 'pixel')} were drawn."
             )
     overlap, more_sources = None, []
-    if method.adapts:
+    if method.adapts and can_learn_from_overlap(task):
         overlap = cache.reuse(
             ("overlap", *source_keys),
             lambda: find_overlap(task, features, in_source, settings.seed, threads, feedback.part(0.7, 1)),
@@ -128,4 +129,5 @@ def sample_task(
         overlap,
         overlap.numbered(task) if overlap else None,
         (in_target.outvoted, in_source.outvoted),
+        in_source,
     )

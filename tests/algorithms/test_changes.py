@@ -77,3 +77,18 @@ def test_changes_that_cannot_be_mapped_are_refused_at_the_start(pair, tmp_path, 
     }
     with pytest.raises(polsar.InputError, match=message):
         polsar.train(pair.target, **job | keywords)
+
+
+@pytest.mark.parametrize("is_one_file", [False, True])
+def test_scenes_with_no_crs_meet_pixel_for_pixel(tmp_path, is_one_file):
+    later = toy.TRUTH.copy()
+    later[:48, 88:] = 3
+    source, target = (
+        files.write_tiff(tmp_path / f"{seed}.tif", files.t3_bands(toy.c3(seed, truth)), transform=None, crs=None)
+        for seed, truth in enumerate((toy.TRUTH, later))
+    )
+    labels = label_files.write_codes(tmp_path / "labels.tif", (toy.TRUTH + 1).astype("u1"), None, None)
+    outputs = {name: tmp_path / f"{name}.tif" for name in ("output", "changes")}
+    polsar.train(source if is_one_file else target, source=source, source_labels=labels, **outputs)
+    changed = np.vectorize(lambda name: " to " in name)(names_in(outputs["changes"]))
+    assert np.mean(changed == ((later != toy.TRUTH) & (not is_one_file))) > 0.95
