@@ -46,7 +46,8 @@ def write_polygons(
 
 def fields_of(columns: Mapping[str, str]) -> QgsFields:
     # A memory layer's URI names field types alike in Qt 5 and Qt 6.
-    uri = "None?" + "&".join(f"field={column}:{kind}" for column, kind in columns.items())
+    decimals = {"double": "(20,8)"}  # that shapefiles and CSV files keep
+    uri = "None?" + "&".join(f"field={column}:{kind}{decimals.get(kind, '')}" for column, kind in columns.items())
     return QgsVectorLayer(uri, "fields", "memory").fields()
 
 

@@ -27,10 +27,10 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
 
 from ..core.delivery.shapes import Shapes
+from ..core.delivery.vector_files import staged_vector
 from ..core.delivery.wkb import Ring, parts_of_wkb
 from ..core.errors import InputError
 from ..core.feedback import Feedback
-from ..core.io.atomic import staged_outputs
 from ..core.io.rasters.style_file import write_style_file
 from ..core.report.tables import _inert
 from .base import PolsarAlgorithm, icon
@@ -124,13 +124,14 @@ class VectorJob(PolsarAlgorithm):
     ) -> str:
         """Write OUTPUT, of these fields, geometry type and CRS. Its `style` is asked for after the last feature."""
         value = self.given.get("OUTPUT")
+        text = str(typed_value(value, self.context))
         path = sink_file(self.parameterDefinition("OUTPUT"), value, self.context)
-        if not path:
+        if not path or text.startswith("ogr:"):  # with that prefix, QGIS keeps the other tables of the file
             # A table cannot be renamed into place, so it is begun only when nothing is left to fail or be cancelled.
-            is_temporary = str(typed_value(value, self.context)).startswith(("TEMPORARY_OUTPUT", "memory:"))
+            is_temporary = text.startswith(("TEMPORARY_OUTPUT", "memory:"))
             destination = self._fill(value, description, features if is_temporary else list(features))
         else:
-            with staged_outputs(path) as (staged,):
+            with staged_vector(path) as staged:
                 if staged.suffix.lower() == ".csv":
                     features = map(_safe_in_spreadsheets, features)
                 written = self._fill(_redirected(value, staged), description, features)

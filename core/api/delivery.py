@@ -75,7 +75,7 @@ def polygons(
         return [_feature(shape, dict(zip(COLUMNS, attributes))) for shape, attributes in found]
     vector_files.check_format(output)
     check_outputs([output], class_map.files)
-    with staged_outputs(output) as (staged,):
+    with vector_files.staged_vector(output) as staged:
         vector_files.write_polygon_file(staged, COLUMNS, class_map.grid.crs, found)
         write_style_file(staged, output, polygon_style(found.classes))
     return None
@@ -110,7 +110,7 @@ def parcels(
         shapes = _as_shapes("parcel", parcels, "field", field, scene.grid)
         found = classify_parcels(loaded, scene, shapes, bool(field), threads, DEFAULT_FEEDBACK)
     if output:
-        with staged_outputs(output) as (staged,):
+        with vector_files.staged_vector(output) as staged:
             source = vector_files.VectorLayer(parcels if arguments.is_path(parcels) else _as_text(parcels, scene.grid))
             vector_files.write_with_columns(staged, source, found.own_names(source.fields), found.columns, found.rows())
             write_style_file(staged, output, parcel_style(found.classes, bool(field)))

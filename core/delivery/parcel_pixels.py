@@ -16,7 +16,7 @@ OWN_PARTS = SIDE**2
 LEAST_INTERIOR = 9  # pixels; a parcel with fewer inside its rim keeps the rim
 _PART = 6  # pixels along a side of a part, at least
 _SMALL = 150  # pixels, below which speckle still matters
-_AROUND = 8  # pixels that the ground round a small parcel reaches
+_AROUND = 6  # pixels that the ground round a small parcel reaches
 PARTS = OWN_PARTS + 8
 
 

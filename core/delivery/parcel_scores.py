@@ -27,6 +27,7 @@ from .parcel_pixels import LEAST_INTERIOR, OWN_PARTS, PARTS, Stretches, parcel_s
 from .shapes import Shapes
 
 _READ_VALUES = 9_000_000  # in one read of the scene, which sets the memory
+_HALF_SURE = 3  # pixels of a parcel whose log odds count half
 _EXTRA_CELL = 4  # pixels a side at which extra rasters are read
 # Squared differences, in units of what speckle gives, at which a part no longer joins the mean of another.
 _OWN_TOLERANCE, _OUTSIDE_TOLERANCE = 6, 2
@@ -64,7 +65,7 @@ class ParcelScorer:
     def _means(self, stretches: Stretches, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The mean values (parcels, PARTS, n) of the parts, and their valid pixels (parcels, PARTS)."""
         size = self._size + len(self._model.classes) * bool(self._extras)
-        sums, pixels = np.zeros((count * PARTS, size), np.float32), np.zeros(count * PARTS, np.float32)
+        sums, pixels = np.zeros((count * PARTS, size), np.float32), np.zeros(count * PARTS)
         for window in _box(stretches).tiles(self.reach, self.reach):
             self._feedback.check()
             inside = _clipped(stretches, window)
@@ -125,8 +126,12 @@ class ParcelScorer:
         if not self._averages:
             chances = values[:, :OWN_PARTS]
         elif is_used.any():
-            pooled = np.ascontiguousarray(self._pooled(values, pixels)[is_used].T)
+            pooled = np.ascontiguousarray(self._pooled(values, pixels.astype(np.float32))[is_used].T)
             found = model.probabilities(pooled, None, self._feedback)
+            # The model is calibrated on windows, so it is too sure of a parcel of a few pixels.
+            sizes = own.sum(1)[np.nonzero(is_used)[0]]
+            found **= sizes / (sizes + np.float32(_HALF_SURE))
+            found /= found.sum(0)
             if self._extras:
                 found = (found + np.float32(1e-20)) * means[:, :OWN_PARTS, self._size :][is_used].T
                 found /= found.sum(0)
@@ -134,7 +139,7 @@ class ParcelScorer:
         weights = own / np.maximum(own.sum(1, keepdims=True), 1)
         winners = chances.argmax(2)[..., None] == np.arange(len(model.classes))
         by_class = (np.einsum("np,npk->nk", weights, values) for values in (chances, winners))
-        return Scores(next(by_class), next(by_class), own.sum(1, dtype=np.int64))
+        return Scores(next(by_class), next(by_class), own.sum(1).astype(np.int64))
 
     def _pooled(self, values: np.ndarray, pixels: np.ndarray) -> np.ndarray:
         """Each of a parcel's own parts (parcels, OWN_PARTS, p), averaged with the parts that are like it."""

@@ -87,7 +87,8 @@ def classify_parcels(
             each = np.arange(len(batch))
             best[batch], second[batch] = np.argsort(-scores.chances, axis=1, kind="stable")[:, :2].T
             confidence[batch], purity[batch] = scores.chances[each, best[batch]], scores.shares[each, best[batch]]
-            support[batch] = scores.chances[each, (best if declared is None else declared)[batch]]
+            if declared is not None:
+                support[batch] = scores.chances[each, declared[batch]] / np.maximum(scores.chances.sum(1), 1e-30)
             pixels[batch] = scores.pixels
     rank = _ranks(best, confidence, support, pixels, declared)
     result = ParcelClasses(model.classes, best, confidence, second, purity, pixels, rank, declared)
@@ -138,12 +139,13 @@ def _ranks(
 ) -> np.ndarray:
     """Contradicted declarations first, then upheld ones, then parcels that cannot be checked or were not seen.
 
-    Within each, the class with the least `support` comes first.
+    The contradicted go by their `support`, the probability of the declared class. The others go by confidence.
     """
     groups: np.ndarray = np.zeros(len(best), int)
     if declared is not None:
-        groups, support = np.where(declared < 0, 2, best == declared), np.where(declared < 0, confidence, support)
-    return np.argsort(np.lexsort((support, np.where(pixels > 0, groups, 3)))) + 1
+        groups = np.where(declared < 0, 2, best == declared)
+        confidence = np.where(groups == 0, support, confidence)
+    return np.argsort(np.lexsort((confidence, np.where(pixels > 0, groups, 3)))) + 1
 
 
 def _log(result: ParcelClasses, scene: str, feedback: Feedback) -> None:

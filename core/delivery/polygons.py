@@ -47,7 +47,7 @@ class MapPolygons:
 
     def __iter__(self) -> Iterator[Row]:
         grid, feedback, count = self._map.grid, self._feedback, 0
-        for codes, sizes, ring_counts, ring_lengths, points in traced(self._strips(), grid, self._areas):
+        for codes, sizes, ring_counts, ring_lengths, points in traced(self._strips(), grid, self._areas, self._least):
             self._names |= {entry.code: entry.name for entry in map_classes(self._map, np.unique(codes).tolist())}
             shapes = polygons_as_wkb(ring_counts, ring_lengths, self._on_map(points))
             count += len(codes)

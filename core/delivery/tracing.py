@@ -45,8 +45,8 @@ class _Corners(NamedTuple):
         return _Corners(*(values[wanted] for values in self))
 
 
-def traced(strips: Iterable[Strip], grid: Grid, areas: PixelAreas) -> Iterator[Outlines]:
-    """Yield the patches as they end."""
+def traced(strips: Iterable[Strip], grid: Grid, areas: PixelAreas, least: float) -> Iterator[Outlines]:
+    """Yield the patches as they end. No piece under the size `least` is cut off a large patch."""
     width = grid.width + 1
     last_row = no_runs(width)
     last_patches, codes, sizes = np.zeros((3, 0), np.int64)  # the last two are of the unfinished patches
@@ -57,8 +57,9 @@ def traced(strips: Iterable[Strip], grid: Grid, areas: PixelAreas) -> Iterator[O
         nodes = np.r_[last_patches, len(codes) + np.arange(len(new))]
         codes, sizes = np.r_[codes, new.owners], np.r_[sizes, sizes_of(new, areas)]
         lower, upper, _, _ = overlaps(runs, new.starts - width, new.stops - width)
-        goes_on = (new.owners[lower] == runs.owners[upper]) & ~_too_large(corners.patches, len(codes))[nodes[upper]]
-        count, groups = components(len(codes), nodes[len(last_row) + lower[goes_on]], nodes[upper[goes_on]])
+        goes_on = new.owners[lower] == runs.owners[upper]
+        links = nodes[len(last_row) + lower[goes_on]], nodes[upper[goes_on]]
+        count, groups = components(len(codes), *_without_cuts(*links, corners.patches, sizes, least))
         codes, sizes, of_runs = _of_groups(codes, groups, count), np.bincount(groups, sizes, count), groups[nodes]
 
         found = _corners(runs, of_runs, top, bottom + is_last, grid.uses_gcps)
@@ -80,14 +81,18 @@ def _of_groups(codes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
     return shared
 
 
-def _too_large(patches: np.ndarray, count: int) -> np.ndarray:
-    """The fewest patches without which the others' corners are within the limit."""
-    is_cut = np.zeros(count, bool)
-    if len(patches) > MOST_CORNERS:
-        counts = np.bincount(patches)
-        order = np.argsort(counts)
-        is_cut[order[counts[order].cumsum() > MOST_CORNERS]] = True
-    return is_cut
+def _without_cuts(
+    lower: np.ndarray, upper: np.ndarray, of_corners: np.ndarray, sizes: np.ndarray, least: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The links, less those below the fewest patches without which the others' corners are within the limit."""
+    if len(of_corners) <= MOST_CORNERS:
+        return lower, upper
+    counts = np.bincount(of_corners)
+    order = np.argsort(counts)
+    is_cut = np.isin(upper, order[counts[order].cumsum() > MOST_CORNERS]) & (sizes[upper] >= least)
+    _, pieces = components(len(sizes), lower[~is_cut], upper[~is_cut])
+    is_cut &= np.bincount(pieces, sizes)[pieces[lower]] >= least
+    return lower[~is_cut], upper[~is_cut]
 
 
 def _corners(runs: PixelRuns, patches: np.ndarray, top: int, bottom: int, is_bent: bool) -> _Corners:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..io.atomic import PathLike
+from ..io.atomic import PathLike, staged_outputs
 from ..io.backends.with_gdal.calls import gdal_calls, required
 from ..io.backends.with_gdal.vector import layer_names
 from ..io.labels.vector_file import only_layer
@@ -56,6 +56,15 @@ def check_format(path: PathLike) -> None:
         raise InputError(f"The format of the output {path} is not known: end its name in one of {', '.join(_DRIVERS)}.")
     with _writing(path):
         pass
+
+
+@contextmanager
+def staged_vector(path: PathLike) -> Iterator[Path]:
+    """As `staged_outputs`. The spatial index of a shapefile that is replaced goes too, or it would hide features."""
+    with staged_outputs(path) as (staged,):
+        yield staged
+        for suffix in (".qix", ".sbn", ".sbx") if staged.suffix.lower() == ".shp" else ():
+            Path(path).with_suffix(suffix).unlink(missing_ok=True)
 
 
 def write_polygon_file(

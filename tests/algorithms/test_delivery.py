@@ -142,6 +142,17 @@ def test_a_cancel_leaves_the_earlier_output_as_it_was(run, pair, model, name, ta
     assert path.read_bytes() == before and not list(tmp_path.glob(".polsar*"))
 
 
+def test_a_geopackage_keeps_its_other_tables_and_a_shapefile_loses_its_old_index(run, pair, cover, tmp_path):
+    package, shapes = str(tmp_path / "all.gpkg"), str(tmp_path / "patches.shp")
+    gdal.VectorTranslate(package, pair.reference, layerName="fields")
+    run("polygons", INPUT=cover, OUTPUT=f"ogr:dbname='{package}' table=\"patches\" (geom)")
+    assert [len(rows(f"{package}|layername={name}")) for name in ("fields", "patches")] == [4, 4]
+    gdal.VectorTranslate(shapes, pair.reference, layerCreationOptions=["SPATIAL_INDEX=YES"])
+    assert (tmp_path / "patches.qix").exists()
+    layer = QgsVectorLayer(run("polygons", INPUT=cover, OUTPUT=shapes)["OUTPUT"])
+    assert len(list(layer.getFeatures(layer.extent()))) == 4 and not (tmp_path / "patches.qix").exists()
+
+
 def test_bad_input_is_explained(run, pair, model, cover, tmp_path):
     job = {"INPUT": pair.target, "MODEL": model, "PARCELS": pair.reference, "OUTPUT": "TEMPORARY_OUTPUT"}
     for message, name, parameters in (

@@ -118,6 +118,11 @@ def test_a_patch_with_too_many_corners_is_cut_without_a_gap(write, monkeypatch):
     assert len(found) > len(whole) and max(len(edges([feature])) for feature in found) < 400
     assert all(shape.IsValid() for shape in geometries(found)) and np.array_equal(painted(found, codes.shape), codes)
     assert sum(shape.Area() for shape in geometries(found)) == 100 * codes.size
+    sieved = polygons(write(codes), min_area=0.03)
+    monkeypatch.setattr(strips, "MOST_RUNS", 10)
+    monkeypatch.setattr(tracing, "MOST_CORNERS", 10)
+    found = polygons(write(codes), min_area=0.03)
+    assert len(found) > len(sieved) and min(feature["properties"]["hectares"] for feature in found) >= 0.03
 
 
 def test_the_minimum_is_in_hectares_at_every_latitude(write):
