@@ -24,9 +24,9 @@ from ..training.explain import NOT_MEASURED
 from .map_figure import map_figure
 from .page import heading, paragraph, swatch, verdict
 
-_ROWS = 12  # of one table of the legend; two such tables fit side by side
+_ROWS = 12  # of one table of the legend; two fit side by side, unless names are long or areas are corrected
 _LISTED_DATES = 8
-_LONGEST_FACT = 240  # characters
+_LONGEST_FACT, _LONGEST_NAME, _SHORT_NAME = 240, 56, 20  # characters
 Fact = tuple[str, str]
 
 
@@ -39,20 +39,22 @@ def first_page(
 ) -> str:
     """`facts` say what the map was made from. An `assessment` of this map adds its accuracy and corrected areas."""
     header, rows, note = _legend(areas, assessment)
-    # The rest of a long legend follows the sheet.
+    has_long_names = any(len(entry.name) > _SHORT_NAME for entry in areas.classes)
+    room = 2 * _ROWS // (1 + has_long_names) // (1 + (len(header) > 3))
     sizes = np.pad(areas.sizes[0], (0, len(rows) - len(areas.classes)))
-    shown = np.sort(np.argsort(-sizes, kind="stable")[: _ROWS * (1 if len(header) > 3 else 2)]).tolist()
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:room]).tolist()
     others = [row for number, row in enumerate(rows) if number not in shown]
     if others:
         note += f" The {len(others)} smallest classes are on the next page."
     halves = np.array_split(shown, -(-len(shown) // _ROWS)) if shown else []
     listed = [*facts, ("CRS", _crs_name(class_map.grid)), ("Made with", f"PolSAR Transfer {plugin_version()}")]
+    terms = (f"<dt>{escape(name)}</dt><dd>{escape(_short(text, _LONGEST_FACT))}</dd>" for name, text in listed)
     sheet = [
         map_figure(class_map, areas.classes, feedback),
         f'<div class="legend">{"".join(_table(header, [rows[number] for number in half]) for half in halves)}</div>',
         paragraph(note),
         verdict(_accuracy(assessment)),
-        f"<dl>{''.join(f'<dt>{escape(name)}</dt><dd>{escape(_short(text))}</dd>' for name, text in listed)}</dl>",
+        f"<dl>{''.join(terms)}</dl>",
     ]
     rest = heading("The smaller classes") + _table(header, others) if others else ""
     return f'<section class="sheet">{"".join(sheet)}</section>{rest}'
@@ -80,7 +82,11 @@ def _legend(areas: MappedAreas, assessment: Assessment | None) -> tuple[list[str
     """The headings, the cells as HTML, and what the figures mean."""
     header = ["class", "mapped area (ha)", "share"]
     rows = [
-        [swatch(entry.colour) + escape(name), _hectares(hectares), "&ndash;" if share is None else f"{share:.1%}"]
+        [
+            swatch(entry.colour) + escape(_short(name)),
+            _hectares(hectares),
+            "&ndash;" if share is None else f"{share:.1%}",
+        ]
         for entry, (_, name, hectares, share) in zip(areas.classes, areas.rows())
     ]
     if isnan(areas.pixel_hectares):
@@ -94,7 +100,7 @@ def _legend(areas: MappedAreas, assessment: Assessment | None) -> tuple[list[str
     }
     for entry, row in zip(areas.classes, rows):
         row += corrected.pop(class_key(entry.name), ("", ["&ndash;"] * 2))[1]
-    rows += [[escape(name), _hectares(0), "0.0%", *cells] for name, cells in corrected.values()]
+    rows += [[escape(_short(name)), _hectares(0), "0.0%", *cells] for name, cells in corrected.values()]
     note = "Corrected areas allow for the errors that the check found in the map."
     return [*header, "corrected area (ha)", "95% interval"], rows, note
 
@@ -103,7 +109,11 @@ def _accuracy(assessment: Assessment | None) -> str:
     if assessment is None:
         return NOT_MEASURED
     if assessment.estimate:
-        return f"Measured accuracy: {assessment.estimate.confusion.overall:.1%} of the mapped area is right."
+        low, high = assessment.estimate.overall
+        return (
+            f"Measured accuracy: {assessment.confusion.overall:.1%} of the area is right (95% interval: {low:.1%} to "
+            f"{high:.1%}), by a random sample of {assessment.estimate.units:,}."
+        )
     return (
         f"The map agrees with {assessment.confusion.overall:.1%} of a reference. That is not a random sample, so the "
         "accuracy of the whole map may differ."
@@ -134,5 +144,5 @@ def _crs_name(grid: Grid) -> str:
     return name[1] + (f" ({code[1]}:{code[2]})" if code else "") + ", by control points" * grid.uses_gcps
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= _LONGEST_FACT else text[: _LONGEST_FACT - 1] + "…"
+def _short(text: str, longest: int = _LONGEST_NAME) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"

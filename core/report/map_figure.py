@@ -16,7 +16,7 @@ from ..io.rasters.reprojection import carry_points, metres_per_unit
 from .pictures import data_url
 
 _PICTURE = 1200  # pixels a side, at most
-_WIDTH, _HEIGHT, _BELOW = 680, 420, 34  # of the room for the map, and of the strip for its scale
+_WIDTH, _HEIGHT, _BELOW = 680, 560, 34  # of the room for the map, and of the strip for its scale
 
 
 def map_figure(class_map: ClassMap, classes: list[MapClass], feedback: Feedback) -> str:

@@ -28,9 +28,9 @@ figure img { width: 100%; image-rendering: pixelated }
 .sheet .verdict { font-size: 1em; padding: .4em .8em }
 .sheet p, .sheet dl { margin: .6em 0 }
 .legend { display: flex; gap: 1em; align-items: flex-start; margin-top: .4em }
-.legend th, .legend td { padding: .05em .5em; white-space: nowrap }
-.legend tbody th { font-weight: normal; max-width: 22em; overflow: hidden; text-overflow: ellipsis }
-.legend table:not(:only-child) tbody th { max-width: 10em }
+.legend th, .legend td { padding: .05em .5em }
+.legend td { white-space: nowrap }
+.legend tbody th { font-weight: normal; white-space: normal; overflow-wrap: anywhere }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 0 1em }
 dt { font-weight: bold }
 dd { margin: 0; overflow-wrap: anywhere }
@@ -40,8 +40,10 @@ dd { margin: 0; overflow-wrap: anywhere }
   body { -webkit-print-color-adjust: exact; print-color-adjust: exact }
   h1 { font-size: 15pt; margin: 0 0 .4em }
   h2 { break-after: avoid }
-  .sheet { max-width: none }
-  .sheet .map { max-height: 118mm }
+  .sheet { max-width: none; max-height: 236mm; display: flex; flex-direction: column }
+  .sheet > * { flex: none }
+  .sheet .map { flex: 0 1 auto; min-height: 0 }
+  .sheet p, .sheet dl { margin: .3em 0 }
   .scroll { overflow: visible }
   figure, svg, tr { break-inside: avoid }
 }
