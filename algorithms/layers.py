@@ -34,6 +34,7 @@ from qgis.core import (
 )
 
 from ..core.errors import InputError
+from ..core.io.cancelling import check_cancelled
 from ..core.io.labels.classes import ClassStyle, Key, class_key, plain_name
 from ..core.io.labels.matching import merged_style
 from ..core.io.labels.polygons import Polygons
@@ -190,6 +191,7 @@ class PolygonLayer:
         for feature in self.features.getFeatures(
             request, QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
         ):
+            check_cancelled()
             geometries.append(_geojson(feature.geometry()))
             values.append(plain(feature[index]) if field else None)
             ids.append(feature.id())

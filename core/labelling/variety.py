@@ -38,7 +38,7 @@ def varied_places(
     # A kind that is rough, or that has only one place, is more often an edge or a stray than a cover of its own.
     weights = (sizes - 0.9) ** _AREA_POWER / (kind_roughness + np.median(roughness) + 1e-9)
     uniform = roughness <= kind_roughness[kinds] * (1 + 1e-6)  # the margin is for rounding
-    return pixels[uniform], x[uniform], centres[_covering(centres, weights, count)]
+    return pixels[uniform], x[uniform], centres[_covering(centres, weights, count, feedback)]
 
 
 def _candidates(scene: Scene, area: Area, tile: Window) -> tuple[np.ndarray, ...] | None:
@@ -84,11 +84,12 @@ def _kinds(x: np.ndarray, count: int, rng: np.random.Generator, feedback: Feedba
     return kinds
 
 
-def _covering(centres: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
+def _covering(centres: np.ndarray, weights: np.ndarray, count: int, feedback: Feedback) -> list[int]:
     """Take in turn the centre that most lowers the weighted distance from every centre to its nearest taken one."""
     distances = np.sqrt(squared_distances(centres, centres))
     nearest, taken = np.full(len(centres), np.inf), list[int]()
     for _ in range(min(count, len(centres))):
+        feedback.check()
         taken.append(int((np.minimum(distances, nearest) @ weights).argmin()))
         nearest = np.minimum(nearest, distances[taken[-1]])
     return taken

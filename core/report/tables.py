@@ -74,7 +74,8 @@ def estimate_table(assessment: Assessment, estimate: Estimate) -> Table:
 
     def spelt(values: np.ndarray, interval: Interval, form: str, scale: float = 1) -> list[str]:
         figures = zip(*(scale * each for each in (values, *interval)))
-        return ["" if np.isnan(v) else f"{v:{form}} ({low:{form}} to {high:{form}})" for v, low, high in figures]
+        to = "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}"  # a narrow cell then breaks before the bracket
+        return ["" if np.isnan(v) else f"{v:{form}} ({low:{form}}{to}{high:{form}})" for v, low, high in figures]
 
     confusion, total = estimate.confusion, assessment.sampled_hectares
     columns = (

@@ -74,7 +74,9 @@ def labelled_pixels(
     classes = np.array([numbers[keys[feature]] for feature in parts.features])
     ids = np.array(polygons.ids)[parts.features] if len(polygons.ids) else parts.features
     with_area, on_raster = len(np.unique(parts.features)), len(np.unique(parts.features[runs.owners]))
+    feedback.check()
     runs, disputed = runs.disjoint(classes)
+    feedback.check()
     for number, noun, reason in (
         (keys.count(None), "feature", "with no class"),
         (sum(key in numbers for key in keys) - with_area, "feature", "with no area, such as a line"),

@@ -11,6 +11,7 @@ from typing import Any, Callable, NamedTuple, Optional
 
 import numpy as np
 
+from ..cancelling import check_cancelled
 from ..rasters.grid import Grid
 from .runs import PixelRuns, ranges
 
@@ -43,7 +44,10 @@ class Parts:
     @classmethod
     def of(cls, geometries: Sequence[Geometry]) -> Parts:
         parts = [(index, rings) for index, geometry in enumerate(geometries) for rings in _parts(geometry)]
-        rings = [np.array([point[:2] for point in ring], float) for _, part in parts for ring in part]
+        rings = []
+        for _, part in parts:
+            check_cancelled()
+            rings += [np.array([point[:2] for point in ring], float) for ring in part]
         return cls(
             np.concatenate([np.empty((0, 2)), *rings]),
             np.repeat(np.arange(len(rings)), np.array([len(ring) for ring in rings], int)),
@@ -94,6 +98,7 @@ def rasterise(parts: Parts, grid: Grid, reprojection: Reprojection | None = None
     points, owners = parts.points.round(4), parts.owners
     points[np.isin(owners, owners[~np.isfinite(points).all(1)])] = -1  # a failed reprojection is off the raster
     rows, lefts, rights, run_owners = _scan(points, points[parts.following], owners, grid)
+    check_cancelled()
 
     missed = np.flatnonzero(~np.isin(np.arange(len(parts.features)) % count, run_owners % count))
     lows, highs = (corners[missed] for corners in replace(parts, points=points).boxes)
