@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Callable
 
 from qgis.core import QgsProject, QgsVectorLayer
@@ -16,24 +15,23 @@ from ..algorithms.layers import layer_file
 from ..algorithms.parameters import tr
 from ..core.errors import InputError
 from ..core.labelling.class_list import ListedClass, class_named, list_classes, source_classes
+from .check_points import renaming_answers
 from .class_menu import class_menu
 from .dock import Dock
-from .final_map import MapMaker
 from .hints import hint
 from .history import History
 from .labeller import Labeller
 from .live_map import LiveMap
-from .merged_labels import MergedLabels
+from .map_controller import MapController
 from .messages import Messages
 from .options import OptionsDialog
 from .overlays import place_above, save_as_blank
 from .own_layers import CLASS_FIELD, is_own, move_beside_project, new_label_layer
-from .runner import Runner
 from .state import PanelState
 from .target_labels import TargetLabels
 from .training_layer import TrainingLayer
 
-_SETTLING = 150  # milliseconds after the view or the source last changed
+_SETTLING = 150  # milliseconds after the view, the source or the answers last changed
 
 
 class Controller(QObject):
@@ -48,14 +46,14 @@ class Controller(QObject):
         self._messages = Messages(message_bar)
         self.live = LiveMap(canvas, self.labels, self)
         self.labeller = Labeller(canvas, self.live, self.labels, self._labels_to_add_to, self)
-        self.runner = Runner(self._messages, self)
-        self.map_maker = MapMaker(self.runner, self._messages, self._map_inputs, self.dock)
+        self.maps = MapController(self.dock, canvas, self.live, self._messages)
         # A timer turns the many signals of one change into one call.
         self._relearn, self._reopen = self._timer(self._labels_changed, 0), self._timer(self._open, _SETTLING)
         self._remap, self._recheck = (
             self._timer(self._map_view, _SETTLING),
             self._timer(self._open_if_changed, _SETTLING),
         )
+        self._remeasure = self._timer(self.maps.saved.read, _SETTLING)
         self._layer_links: list[Any] = []
         self._links = [
             canvas.extentsChanged.connect(lambda: self._remap.start()),
@@ -63,7 +61,7 @@ class Controller(QObject):
             canvas.mapToolSet.connect(self._refresh),
             self._project.layersWillBeRemoved.connect(self._let_go),
             self._project.cleared.connect(self._forget_project),
-            self._project.layersAdded.connect(self.dock.hide_overlays),
+            self._project.layersAdded.connect(self.dock.hide_non_inputs),
             self._project.writeProject.connect(self._project_is_saved),
             self._project.writeMapLayer.connect(save_as_blank),
         ]
@@ -73,7 +71,7 @@ class Controller(QObject):
         """Take up the state that is saved in the project, unless the panel is closed or already in use."""
         if not (self.state.target or self.dock.isHidden()):
             saved = PanelState.read(self._project)
-            self.dock.hide_overlays()
+            self.dock.hide_non_inputs()
             self.dock.show_state(saved)
             self._set_state(self.dock.chosen(saved))  # without any layer that could not be loaded
 
@@ -81,7 +79,8 @@ class Controller(QObject):
         for link in (*self._links, *self._layer_links):
             QObject.disconnect(link)
         self.dock.blockSignals(True)
-        self.runner.cancel(wait=True)
+        self._remeasure.stop()
+        self.maps.close()
         self.labeller.close()
         self.live.close()
         self._messages.clear()
@@ -100,12 +99,13 @@ class Controller(QObject):
         dock.new_class.returnPressed.connect(self._add_class)
         dock.opacity.valueChanged.connect(lambda opacity: self._set_state(replace(self.state, opacity=opacity)))
         dock.results.polygon_clicked.connect(self._go_to_polygon)
-        dock.make_map.clicked.connect(self._make_map_or_cancel)
+        self.maps.checker.tool.class_key_pressed.connect(self._choose)
         labeller.tool.class_key_pressed.connect(self._choose)
         labeller.refused.connect(self._messages.warn)
         labeller.changed.connect(self._refresh)
-        self.runner.changed.connect(self._refresh)
-        self.map_maker.made.connect(self._take_map)
+        self.maps.changed.connect(self._refresh)
+        self.maps.checker.changed.connect(self._checking_changed)
+        self.maps.made.connect(self._update_target)
         self.live.changed.connect(self._take_result)
         self.live.warned.connect(self._messages.warn)
 
@@ -137,14 +137,21 @@ class Controller(QObject):
         self.dock.show_state(self.state)
         labels_differ = (before.label_layers, before.labels_field) != (state.label_layers, state.labels_field)
         if before.target != state.target:
+            self.dock.results.setCurrentIndex(0)
+            self.maps.checker.stop()
             self._show_labels_of(before, False)
             self._show_labels_of(state, True)
         self._watch_layers()
+        self.maps.saved.follow(self.state)
         if before.scenes != state.scenes:
             self._open()
         elif labels_differ:
             self._relearn.start()
         self._refresh()
+
+    def _update_target(self, target_id: str, changes: dict[str, Any]) -> None:
+        """The user may have gone on to another target meanwhile."""
+        self._set_state(replace(self.state.with_target(target_id), **changes).with_target(self.state.target))
 
     def _show_labels_of(self, state: PanelState, visible: bool) -> None:
         """Another target may cover the same ground, where these labels would pass for its own."""
@@ -165,6 +172,9 @@ class Controller(QObject):
                 timer, signals = self._recheck, [layer.repaintRequested]
             signals += [layer.crsChanged, layer.dataSourceChanged]
             self._layer_links += [signal.connect(lambda *_, timer=timer: timer.start()) for signal in signals]
+        if check := self._project.mapLayer(self.state.check):
+            signals = [check.layerModified, check.editingStopped, check.subsetStringChanged]
+            self._layer_links += [signal.connect(lambda: self._remeasure.start()) for signal in signals]
 
     def _open_if_changed(self) -> None:
         if self.live.target and self.live.rasters_have_changed:
@@ -176,18 +186,22 @@ class Controller(QObject):
         is_in_use = bool(gone & set(self.state.layers))
         for history in self._histories.values():
             history.forget(gone)
+        if is_in_use or gone & {self.state.map, self.state.check}:
+            self.maps.stop()
         if is_in_use:
-            self.runner.cancel(wait=True)
             self.live.stop()
             self._reopen.start()
         if (state := self.state.without(gone)) != self.state:
             self.state = state
             self.state.write(self._project)
             self._watch_layers()
+        self.maps.saved.follow(self.state)
 
     def _forget_project(self) -> None:
         self.state = PanelState()
         self._histories.clear()
+        self.dock.source_group.setCollapsed(False)
+        self.maps.stop()
         self._open()
 
     def _project_is_saved(self, *_: object) -> None:
@@ -214,11 +228,18 @@ class Controller(QObject):
             self.restore()
             self._remap.start()
         else:
+            self.maps.checker.stop()
             self.labeller.deactivate()
 
     def _map_view(self) -> None:
-        if self.state.is_open:
+        if self.state.is_open and not self.maps.checker.is_checking:
             self.live.map_view()
+
+    def _checking_changed(self) -> None:
+        if self.maps.checker.is_checking:
+            self.labeller.leave_place()
+        else:
+            self._remap.start()
 
     def _bring_into_view(self, layer: Any) -> None:
         canvas = self.canvas
@@ -291,7 +312,13 @@ class Controller(QObject):
 
     def _choose(self, row: int) -> None:
         if row < len(self.classes):
-            self.labeller.choose(self.classes[row])
+            self._pick(self.classes[row])
+
+    def _pick(self, entry: ListedClass) -> None:
+        if self.maps.checker.is_checking:
+            self.maps.checker.answer(entry.name)
+        else:
+            self.labeller.choose(entry)
 
     def _add_class(self) -> None:
         with self.labeller.editing():
@@ -299,7 +326,7 @@ class Controller(QObject):
             self._labels_to_add_to().show_classes([entry])
             self.dock.new_class.clear()
             self._list_classes()
-            self.labeller.choose(entry)
+            self._pick(entry)
 
     def _show_class_menu(self, position: QPoint) -> None:
         tree = self.dock.classes
@@ -312,26 +339,12 @@ class Controller(QObject):
 
     def change_class(self, old: ListedClass, new: ListedClass | None) -> None:
         with self.labeller.editing():
-            self._labels_to_add_to().replace_class(old, new)
-
-    # The map
-
-    def make_map(self, place: Path) -> None:
-        with self.labeller.editing():
-            self.map_maker.start(self.live.target, place)
-
-    def _make_map_or_cancel(self) -> None:
-        if self.runner.is_running:
-            self.runner.cancel(wait=False)
-        elif place := self.map_maker.ask_for_place():
-            self.make_map(place)
-
-    def _map_inputs(self, folder: Path) -> dict[str, Any]:
-        return self.state.scene_parameters(self._project) | MergedLabels(self.labels()).parameters(folder)
-
-    def _take_map(self, target_id: str, map_id: str) -> None:
-        """The user may have gone on to another target meanwhile."""
-        self._set_state(replace(self.state.with_target(target_id), map=map_id).with_target(self.state.target))
+            check = self.maps.saved.check_layer
+            answers = [renaming_answers(check, old, new)] if check and new else []
+            self._labels_to_add_to().replace_class(old, new, answers)
+            if any(edit.changes for edit in answers):  # the map has the old name, so these would count as its errors
+                self.maps.checker.stop()
+                self._set_state(replace(self.state, map=""))
 
     def _pick_tool(self, draws_polygons: bool) -> None:
         self.labeller.tool.set_drawing(draws_polygons)
@@ -340,16 +353,14 @@ class Controller(QObject):
 
     def _refresh(self, *_: object) -> None:
         dock, live, tool = self.dock, self.live, self.labeller.tool
+        is_checking = self.maps.checker.is_checking
         # The user needs to see the ground in a suggested square, more than the guess at its class.
-        live.set_opacity(self.state.opacity / (300 if self.labeller.place else 100))
-        dock.hint.setText(hint(self.state, live, self.labeller, self.classes))
+        live.set_opacity(0 if is_checking else self.state.opacity / (300 if self.labeller.place else 100))
+        dock.hint.setText(hint(self.state, live, self.labeller, self.classes, is_checking))
         dock.field.setChecked(tool.isActive() and not tool.draws_polygons)
         dock.polygon.setChecked(tool.isActive() and tool.draws_polygons)
         dock.next_place.setEnabled(live.session is not None)
         dock.undo.setEnabled(self.labels().history.can_undo)
-        dock.show_classes(self.classes, self.labeller.chosen)
-        dock.results.show_result(live.result, live.problem)
+        dock.show_classes(self.classes, None if is_checking else self.labeller.chosen)
         dock.activity.setText(live.activity or ("" if live.is_whole_view else tr("Zoom in to preview it all")))
-        running = self.runner.is_running
-        dock.make_map.setText(tr("Cancel ({:.0f}%)").format(self.runner.progress) if running else tr("Make the map…"))
-        dock.make_map.setEnabled(live.result is not None or running)
+        self.maps.refresh(self.classes)

@@ -16,7 +16,6 @@ from qgis.PyQt.QtWidgets import (
     QComboBox,
     QFormLayout,
     QFrame,
-    QHBoxLayout,
     QHeaderView,
     QLabel,
     QLineEdit,
@@ -25,7 +24,6 @@ from qgis.PyQt.QtWidgets import (
     QSizePolicy,
     QSlider,
     QSplitter,
-    QToolButton,
     QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
@@ -35,11 +33,13 @@ from qgis.PyQt.QtWidgets import (
 from ..algorithms.base import icon
 from ..algorithms.parameters import tr
 from ..core.labelling.class_list import ListedClass
+from .check_points import is_sample
 from .map_tool import CLASS_KEYS
 from .overlays import is_overlay
 from .results import Results
 from .state import LAYERS, PanelState
 from .training_layer import likely_class_field
+from .widgets import plain_label, row_of, tool_button, toolbar
 
 _KINDS = QgsMapLayerProxyModel.Filter
 
@@ -61,8 +61,9 @@ class Dock(QgsDockWidget):
         page = QWidget()
         layout = QVBoxLayout(page)
         layout.setContentsMargins(6, 6, 6, 6)
-        self._add_choices(layout)
-        self.hint = _label()
+        self._choices = self._layer_choices()
+        layout.addWidget(self._choices)
+        self.hint = plain_label()
         self.hint.setMargin(4)
         self.hint.setStyleSheet("QLabel { background: rgba(60, 130, 200, 50); border-radius: 3px }")  # suits any theme
         self.hint.setMinimumHeight(3 * self.fontMetrics().lineSpacing() + 10)  # so that the buttons do not jump
@@ -99,11 +100,19 @@ class Dock(QgsDockWidget):
         self.models.setVisible(bool(names))
         self.source_labels.setAllowEmptyLayer(True, tr("Only the saved models") if names else tr("None"))
 
-    def hide_overlays(self) -> None:
-        """The panel's own pictures are no inputs."""
-        overlays = [layer for layer in QgsProject.instance().mapLayers().values() if is_overlay(layer)]
+    def hide_non_inputs(self) -> None:
+        """The panel's own pictures are no inputs, and check points must never train."""
+        layers = QgsProject.instance().mapLayers().values()
+        excepted = [layer for layer in layers if is_overlay(layer) or is_sample(layer)]
         for box in (self.target, self.source, self.source_labels):
-            box.setExceptedLayerList(overlays)
+            box.setExceptedLayerList(excepted)
+
+    def show_checking(self, is_checking: bool) -> None:
+        """The keys of the classes and the growing figures take the room of what the check does not need."""
+        for widget in (self._choices, self._label_tools, self._preview, self.results.products):
+            widget.setVisible(not is_checking)
+        self._check_tools.setVisible(is_checking)
+        self.check_map.setText(tr("Stop checking") if is_checking else tr("Check the map"))
 
     def show_classes(self, classes: Sequence[ListedClass], chosen: ListedClass | None) -> None:
         tree = self.classes
@@ -121,9 +130,14 @@ class Dock(QgsDockWidget):
                     item.setTextAlignment(column, Qt.AlignmentFlag.AlignCenter)
             if chosen and entry.key == chosen.key:
                 tree.setCurrentItem(item)
+        if chosen is None:
+            tree.setCurrentItem(None)
         tree.setColumnHidden(3, not any(entry.source_polygons for entry in classes))
 
-    def _add_choices(self, layout: QBoxLayout) -> None:
+    def _layer_choices(self) -> QWidget:
+        choices = QWidget()
+        layout = QVBoxLayout(choices)
+        layout.setContentsMargins(0, 0, 0, 0)
         self.target = self._layer_box(_KINDS.RasterLayer, tr("Choose a scene"), tr("The radar scene to be mapped."))
         self.labels = self._layer_box(_KINDS.PolygonLayer, tr("New layer"), tr("The polygons on the target."))
         self.source = self._layer_box(
@@ -135,32 +149,36 @@ class Dock(QgsDockWidget):
             tr("The polygons on the source, or a raster of its classes."),
         )
         self.labels_field, self.source_field = self._field_box(self.labels), self._field_box(self.source_labels)
-        self.options = _button("mActionOptions.svg", "", tr("Options: units, channels, method, saved models…"))
+        self.options = tool_button("mActionOptions.svg", "", tr("Options: units, channels, method, saved models…"))
         form = QFormLayout()
-        form.addRow(tr("Target"), _row(self.target, self.options))
-        form.addRow(tr("Labels"), _row(self.labels, self.labels_field))
+        form.addRow(tr("Target"), row_of(self.target, self.options))
+        form.addRow(tr("Labels"), row_of(self.labels, self.labels_field))
         layout.addLayout(form)
         self.source_group = QgsCollapsibleGroupBoxBasic(tr("Learn from a source too"))
         source_form = QFormLayout(self.source_group)
         source_form.addRow(tr("Scene"), self.source)
-        source_form.addRow(tr("Labels"), _row(self.source_labels, self.source_field))
-        self.models = _label()
+        source_form.addRow(tr("Labels"), row_of(self.source_labels, self.source_field))
+        self.models = plain_label()
         source_form.addRow(self.models)
         layout.addWidget(self.source_group)
+        return choices
 
     def _add_tools(self, layout: QBoxLayout) -> None:
-        self.field = _button("mActionSelect.svg", tr("Field"), tr("Label the whole field under one click."))
-        self.polygon = _button("mActionCapturePolygon.svg", tr("Draw"), tr("Draw a polygon, corner by corner."))
-        self.next_place = _button(
+        self.field = tool_button("mActionSelect.svg", tr("Field"), tr("Label the whole field under one click."))
+        self.polygon = tool_button("mActionCapturePolygon.svg", tr("Draw"), tr("Draw a polygon, corner by corner."))
+        self.next_place = tool_button(
             "mActionPanToSelected.svg", tr("Next place"), tr("Go to a place worth labelling (N).")
         )
-        self.undo = _button("mActionUndo.svg", "", tr("Undo the last label (Ctrl+Z)."))
+        self.undo = tool_button("mActionUndo.svg", "", tr("Undo the last label (Ctrl+Z)."))
         self.field.setCheckable(True)
         self.polygon.setCheckable(True)
-        tools = _row(self.field, self.polygon, self.next_place)
-        tools.addStretch()
-        tools.addWidget(self.undo)
-        layout.addLayout(tools)
+        self.cannot_tell = tool_button("mActionHelpContents.svg", tr("Cannot tell"), tr("Leave this point out (N)."))
+        self.go_back = tool_button("mActionUndo.svg", tr("Back"), tr("Take back the last answer (Ctrl+Z)."))
+        self._label_tools = toolbar([self.field, self.polygon, self.next_place], [self.undo])
+        self._check_tools = toolbar([self.cannot_tell], [self.go_back])
+        self._check_tools.hide()
+        layout.addWidget(self._label_tools)
+        layout.addWidget(self._check_tools)
 
     def _class_list(self) -> QWidget:
         self.classes = tree = QTreeWidget()
@@ -190,15 +208,20 @@ class Dock(QgsDockWidget):
         self.opacity.setRange(0, 100)
         self.opacity.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.opacity.setToolTip(tr("How much the preview covers the scene."))
-        self.activity = _label()
+        self.activity = plain_label()
         self.activity.setWordWrap(False)
         self.activity.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.make_map = QPushButton(icon("classify"), "")
-        self.make_map.setToolTip(tr("Map the whole scene into a new folder, with its model, confidence and report."))
-        layout.addLayout(_row(QLabel(tr("Preview")), self.opacity))
-        last_row = _row(self.activity, self.make_map)
-        last_row.setStretch(0, 1)
-        layout.addLayout(last_row)
+        self.make_map.setToolTip(tr("Map the whole scene into a new folder, with its model, areas and report."))
+        self.check_map = QPushButton(icon("evaluate"), "")
+        self.check_map.setToolTip(tr("Name the class at random points, to measure the map's accuracy and areas."))
+        self._preview, row = QWidget(), row_of(QLabel(tr("Preview")), self.opacity, self.activity)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.setStretch(1, 2)
+        row.setStretch(2, 3)
+        self._preview.setLayout(row)
+        layout.addWidget(self._preview)
+        layout.addLayout(row_of(self.make_map, self.check_map))
 
     def _layer_box(self, kinds: Any, when_empty: str, tip: str) -> QgsMapLayerComboBox:
         box = QgsMapLayerComboBox()
@@ -238,31 +261,6 @@ def _show_fields(box: QgsFieldComboBox, layer: Any, field: str) -> None:
     box.setLayer(layer if isinstance(layer, QgsVectorLayer) else None)
     box.setField(field)
     box.setVisible(isinstance(layer, QgsVectorLayer))
-
-
-def _button(icon_name: str, text: str, tip: str) -> QToolButton:
-    button = QToolButton()
-    button.setIcon(QgsApplication.getThemeIcon(icon_name))
-    button.setText(text)
-    button.setToolTip(tip)
-    button.setAccessibleName(text or tip)
-    if text:
-        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-    return button
-
-
-def _label() -> QLabel:
-    label = QLabel()
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(True)
-    return label
-
-
-def _row(*widgets: QWidget) -> QHBoxLayout:
-    row = QHBoxLayout()
-    for widget in widgets:
-        row.addWidget(widget)
-    return row
 
 
 def _stacked(*widgets: QWidget) -> QSplitter:

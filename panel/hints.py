@@ -11,7 +11,11 @@ from .live_map import LiveMap
 from .state import PanelState
 
 
-def hint(state: PanelState, live: LiveMap, labeller: Labeller, classes: Sequence[ListedClass]) -> str:
+def hint(
+    state: PanelState, live: LiveMap, labeller: Labeller, classes: Sequence[ListedClass], is_checking: bool
+) -> str:
+    if is_checking:
+        return tr("What is in the middle of the white square? Press its key, or N if you cannot tell. Esc stops.")
     if not state.target:
         return tr("Choose the radar scene that you want to map. No data yet? Run 'Simulate demo data' in the toolbox.")
     if live.session is None:

@@ -8,18 +8,16 @@ from typing import Any, Callable
 
 from qgis.core import QgsCoordinateTransform, QgsCsException, QgsGeometry, QgsPointXY
 from qgis.gui import QgsMapCanvas
-from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..algorithms.parameters import tr
 from ..core.errors import InputError
 from ..core.labelling.class_list import ListedClass
 from ..core.labelling.suggest import Suggestion
-from .live_map import LiveMap, reason
+from .background import reason
+from .live_map import LiveMap
 from .map_tool import LabelTool, Outline
 from .target_labels import TargetLabels, transformed
-
-_PLACE_VIEW = 40  # how many times wider than a suggested square the view is made, at most
 
 
 class Labeller(QObject):
@@ -53,10 +51,7 @@ class Labeller(QObject):
         self.tool.redo_pressed.connect(self.redo)
 
     def activate(self) -> None:
-        """The map takes the focus, so that the keys work at once."""
-        if self._canvas.mapTool() is not self.tool:
-            self._canvas.setMapTool(self.tool)
-        self._canvas.setFocus()
+        self.tool.take_keys()
         self._live.uncover()
 
     def deactivate(self) -> None:
@@ -66,8 +61,7 @@ class Labeller(QObject):
     def close(self) -> None:
         self.deactivate()
         self._marker.delete()
-        self.tool.sketch.delete()
-        sip.delete(self.tool)
+        self.tool.delete()
 
     def choose(self, entry: ListedClass) -> None:
         """Label with this class from now on, beginning with the place that awaits one."""
@@ -163,17 +157,8 @@ class Labeller(QObject):
                 place = self._places.pop(0)
                 if not self._labels().is_labelled(_polygon(place.geometry)):
                     self.place = place
-                    self._show(place)
+                    self._marker.visit(transformed(_polygon(place.geometry), self._live.from_scene()))
         return self.place is not None
-
-    def _show(self, place: Suggestion) -> None:
-        shape = transformed(_polygon(place.geometry), self._live.from_scene())
-        self._marker.show(shape)
-        box = shape.boundingBox()
-        if self._canvas.extent().height() > _PLACE_VIEW * box.height():
-            self._canvas.setExtent(box.scaled(_PLACE_VIEW))
-        self._canvas.setCenter(box.center())
-        self._canvas.refresh()
 
     def _refuse(self, error: Exception) -> None:
         self.is_searching = False

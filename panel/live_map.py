@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import gc
 import shutil
-import traceback
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -12,17 +12,15 @@ from pathlib import Path
 from typing import Any, Callable
 
 from qgis.core import (
-    Qgis,
     QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCsException,
-    QgsMessageLog,
     QgsProcessingContext,
     QgsProject,
 )
 from qgis.gui import QgsMapCanvas
-from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
+from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..algorithms.layers import RasterLayer
 from ..algorithms.parameters import tr
@@ -33,20 +31,11 @@ from ..core.feedback import Feedback
 from ..core.io.labels.polygons import Polygons
 from ..core.labelling.preview import Preview
 from ..core.labelling.session import LiveResult, Session
-from ..core.labelling.worker import Worker
+from .background import Courier, reason
 from .merged_labels import MergedLabels
 from .overlays import Overlay, lower_results, new_picture_folder, raise_above
 from .state import ALGORITHM, PanelState
 from .target_labels import TargetLabels
-
-
-def reason(error: Exception) -> str:
-    """What to tell the user. An error that is not theirs to mend also goes to the log in full."""
-    if isinstance(error, InputError):
-        return str(error)
-    details = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-    QgsMessageLog.logMessage(details, "PolSAR Transfer", Qgis.MessageLevel.Critical)
-    return tr("An unexpected error, which the log messages describe: {}").format(error)
 
 
 class LiveMap(QObject):
@@ -54,19 +43,18 @@ class LiveMap(QObject):
 
     changed = pyqtSignal()  # the activity, the result or the problem
     warned = pyqtSignal(str)  # of a failure that leaves the result as it is
-    _delivered = pyqtSignal(object)
 
     def __init__(self, canvas: QgsMapCanvas, labels: Callable[[], TargetLabels], parent: QObject) -> None:
         super().__init__(parent)
-        self._labels = labels
+        self.labels = labels
         self.learnt_labels: MergedLabels | None = None  # those that `result` names
         self.session: Session | None = None
         self.result: LiveResult | None = None
         self.problem = ""
         self.is_whole_view = True
         self.picture, self.preview = Overlay("pauli", tr("Pauli picture")), Overlay("preview", tr("Preview"))
-        self._delivered.connect(self._call, Qt.ConnectionType.QueuedConnection)
-        self.clicks, self._mapping, self._painting = (Worker(self._delivered.emit) for _ in range(3))
+        courier = Courier(self)
+        self.clicks, self._mapping, self._painting = (courier.worker() for _ in range(3))
         self._canvas, self._state, self._open_files = canvas, PanelState(), ExitStack()
         self._algorithm = QgsApplication.processingRegistry().createAlgorithmById(ALGORITHM)
         self._folder, self._file_numbers = new_picture_folder(), count()
@@ -79,7 +67,7 @@ class LiveMap(QObject):
         """What is going on in the background, if anything."""
         if self._mapping.is_busy:
             return tr("Learning…") if self._is_learning else tr("Mapping…") if self.session else tr("Opening…")
-        return tr("Drawing the Pauli picture…") if self._painting.is_busy else ""
+        return tr("Drawing the picture…") if self._painting.is_busy else ""
 
     @property
     def target(self) -> Any:
@@ -118,6 +106,8 @@ class LiveMap(QObject):
             self.remove_overlays()
         self._state = state
         if self.target is not None:
+            # A finished Processing run may leave its layers to the collector. Freed on a worker, they crash QGIS.
+            gc.collect()
             self._attempt(self._start_opening)
         self.changed.emit()
 
@@ -200,7 +190,7 @@ class LiveMap(QObject):
             self._painting.submit(lambda feedback: session.paint(path, feedback), painted, self._fail_to_paint)
 
     def _start_learning(self) -> None:
-        labels = MergedLabels(self._labels())
+        labels = MergedLabels(self.labels())
         run = self._run({"TARGET_RASTER": self._state.target, **labels.parameters()})
         polygons: Polygons | None = run.polygons("TARGET_POLYGONS", "TARGET_FIELD", "TARGET_RASTER")
         session: Any = self.session
@@ -226,7 +216,7 @@ class LiveMap(QObject):
     def _show(self, overlay: Overlay, path: Path, below: Any) -> Any:
         layer = overlay.show(path, self.target, below)
         raise_above(layer, below)
-        for labels in self._labels().layers:
+        for labels in self.labels().layers:
             raise_above(labels.layer, layer)
         return layer
 
@@ -262,6 +252,3 @@ class LiveMap(QObject):
     def _new_file(self) -> Path:
         self._folder.mkdir(parents=True, exist_ok=True)  # caches get cleared
         return self._folder / f"{next(self._file_numbers)}.tif"
-
-    def _call(self, callback: Callable[[], None]) -> None:
-        callback()

@@ -11,12 +11,14 @@ from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QKeySequence
 
 CLASS_KEYS = "1234567890"
+_VIEW = 40  # how many times wider than a visited square the view is made, at most
 
 
 class Outline:
     """A white line between black ones. Every colour is taken by some ground: Sentinel-1's picture is mostly yellow."""
 
     def __init__(self, canvas: QgsMapCanvas) -> None:
+        self._canvas = canvas
         self._band = QgsRubberBand(canvas, QgsWkbTypes.GeometryType.PolygonGeometry)
         self._band.setFillColor(QColor(0, 0, 0, 0))
         self._band.setStrokeColor(QColor("white"))
@@ -25,6 +27,15 @@ class Outline:
 
     def show(self, shape: QgsGeometry) -> None:
         self._band.setToGeometry(shape, None)
+
+    def visit(self, shape: QgsGeometry) -> None:
+        """Show a small shape in the middle of the view."""
+        self.show(shape)
+        box = shape.boundingBox()
+        if self._canvas.extent().height() > _VIEW * box.height():
+            self._canvas.setExtent(box.scaled(_VIEW))
+        self._canvas.setCenter(box.center())
+        self._canvas.refresh()
 
     def hide(self) -> None:
         self._band.reset(QgsWkbTypes.GeometryType.PolygonGeometry)
@@ -51,6 +62,16 @@ class LabelTool(QgsMapTool):
         self.draws_polygons = False
         self.sketch = Outline(canvas)
         self._corners: list[QgsPointXY] = []
+
+    def take_keys(self) -> None:
+        """Become the map's tool. The map takes the focus, so that the keys work at once."""
+        if self.canvas().mapTool() is not self:
+            self.canvas().setMapTool(self)
+        self.canvas().setFocus()
+
+    def delete(self) -> None:
+        self.sketch.delete()
+        sip.delete(self)
 
     def set_drawing(self, draws_polygons: bool) -> None:
         self.draws_polygons = draws_polygons

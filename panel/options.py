@@ -42,7 +42,7 @@ class OptionsDialog(QDialog):
         column, main = QVBoxLayout(page), QFormLayout()
         column.addLayout(main)
         self.sections = {title: QgsCollapsibleGroupBoxBasic(tr(title)) for title in _FOLDED}
-        forms = {}
+        forms: dict[str, QFormLayout] = {}
         for title, section in self.sections.items():
             forms |= dict.fromkeys(_FOLDED[title], QFormLayout(section))
             column.addWidget(section)
@@ -77,7 +77,7 @@ class OptionsDialog(QDialog):
         layout = QVBoxLayout(self)
         layout.addWidget(scroll)
         layout.addWidget(buttons)
-        self.resize(width + 60, 620)
+        self.resize(width + 60, 520)
 
     def options(self) -> dict[str, Any]:
         """Those that differ from their defaults."""

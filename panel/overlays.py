@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsDataProvider, QgsMapLayer, QgsProject, QgsRasterLayer
+from qgis.core import QgsCoordinateReferenceSystem, QgsDataProvider, QgsMapLayer, QgsProject, QgsRasterLayer
 from qgis.PyQt.QtCore import QStandardPaths
 
 _ABANDONED = 7 * 24 * 3600  # seconds after which a folder of pictures is taken to be left over from a crash
@@ -37,18 +37,23 @@ def is_overlay(layer: QgsMapLayer) -> bool:
     return bool(layer.customProperty(_ROLE))
 
 
+def is_result(layer: QgsMapLayer) -> bool:
+    return bool(layer.customProperty(_IS_RESULT))
+
+
 def save_as_blank(layer: QgsMapLayer, element: Any, document: Any) -> None:
     """An overlay's file is temporary, so a project that named it would open with a complaint."""
     if is_overlay(layer):
         element.firstChildElement("datasource").firstChild().setNodeValue(_BLANK)
 
 
-def raster_like(target: QgsRasterLayer, path: Path, name: str) -> QgsRasterLayer:
-    """A layer in the target's CRS. If the target has none, the user is not asked for one again."""
+def raster_in(crs: QgsCoordinateReferenceSystem, path: Path, name: str) -> QgsRasterLayer:
+    """`crs` is for a file that has none. If the target has none either, the user is not asked for one again."""
     options = QgsRasterLayer.LayerOptions()
     options.skipCrsValidation = True
     layer = QgsRasterLayer(str(path), name, "gdal", options)
-    layer.setCrs(target.crs())
+    if not layer.crs().isValid():
+        layer.setCrs(crs)
     return layer
 
 
@@ -77,7 +82,7 @@ def show_result(layer: QgsMapLayer) -> None:
 def lower_results(above: QgsMapLayer) -> None:
     """Move the results that hide a layer just below it, in their order."""
     for node in reversed(QgsProject.instance().layerTreeRoot().findLayers()):
-        if (layer := node.layer()) and layer.customProperty(_IS_RESULT) and _hides(layer, above):
+        if (layer := node.layer()) and is_result(layer) and _hides(layer, above):
             _move_next_to(layer, above, 1)
 
 
@@ -106,17 +111,17 @@ class Overlay:
 
     def show(self, path: Path, target: QgsRasterLayer, below: QgsMapLayer) -> QgsRasterLayer:
         if (layer := self.layer) is None:
-            layer = raster_like(target, path, self._name)
+            layer = raster_in(target.crs(), path, self._name)
             layer.setCustomProperty(_ROLE, self._role)
             place_above(layer, below)
         else:
             previous = Path(layer.source())
             layer.setDataSource(str(path), layer.name(), "gdal", QgsDataProvider.ProviderOptions(), True)
-            layer.setCrs(target.crs())
             if previous.parent == path.parent:
                 with suppress(OSError):  # Windows keeps a file that is being drawn; it goes with its folder
                     for file in path.parent.glob(f"{previous.name}*"):
                         file.unlink()
+        layer.setCrs(target.crs())
         layer.triggerRepaint()
         return layer
 

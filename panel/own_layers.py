@@ -40,26 +40,40 @@ def recognise_unmarked(layer: QgsVectorLayer, target: QgsRasterLayer) -> None:
 
 
 def new_label_layer(target: QgsRasterLayer) -> QgsVectorLayer:
-    """An empty layer in a GeoPackage of its own: beside the project, or in the profile while that has no file."""
+    """An empty layer in a GeoPackage of its own."""
     layer = QgsVectorLayer(f"Polygon?field={CLASS_FIELD}:string", _labels_name(target), "memory")
     layer.setCrs(target.crs())
-    home = QgsProject.instance().homePath()
-    _move(layer, Path(home) if home else _profile_folder(), layer.name())
-    if not home:
-        _unsaved_files.add(Path(layer_file(layer)))
+    _move(layer, new_file(layer.name()))
     return layer
 
 
+def new_file(name: str) -> Path:
+    """The path for a GeoPackage: beside the project, or in the user's profile while the project has no file."""
+    if home := QgsProject.instance().homePath():
+        return unused_path(Path(home), name, ".gpkg")
+    _profile_folder().mkdir(exist_ok=True)
+    path = unused_path(_profile_folder(), name, ".gpkg")
+    _unsaved_files.add(path)
+    return path
+
+
 def move_beside_project() -> None:
-    """Take the labels out of the profile. A layer in edit mode waits for the next saving, to keep its edits."""
+    """Take the files out of the profile. A layer in edit mode waits for the next saving, to keep its edits."""
     project = QgsProject.instance()
     for layer in filter(is_own, project.mapLayers().values()):
         old = Path(layer_file(layer))
         if project.homePath() and old.parent == _profile_folder() and layer.isValid() and not layer.isEditable():
-            _move(layer, Path(project.homePath()), old.stem)
+            _move(layer, new_file(old.stem))
             if old in _unsaved_files:
                 with suppress(OSError):  # Windows keeps a file that is being drawn
                     old.unlink()
+
+
+def open_layer(path: Path, name: str) -> QgsVectorLayer:
+    """If the target has no CRS, the user is not asked for one again."""
+    options = QgsVectorLayer.LayerOptions()
+    options.skipCrsValidation = True
+    return QgsVectorLayer(str(path), name, "ogr", options)
 
 
 def write_layer(layer: QgsVectorLayer, path: Path) -> None:
@@ -76,9 +90,8 @@ def unused_path(folder: Path, name: str, suffix: str = "") -> Path:
     return next(path for path in paths if not path.exists())
 
 
-def _move(layer: QgsVectorLayer, folder: Path, name: str) -> None:
-    path, crs, subset = unused_path(folder, name, ".gpkg"), layer.crs(), layer.subsetString()
-    folder.mkdir(exist_ok=True)
+def _move(layer: QgsVectorLayer, path: Path) -> None:
+    crs, subset = layer.crs(), layer.subsetString()
     layer.setSubsetString("")  # or the labels that a filter hides would be left behind
     try:
         write_layer(layer, path)

@@ -1,4 +1,4 @@
-"""Show what the last training found."""
+"""Show what the last training found, and what is known of the saved map."""
 
 from __future__ import annotations
 
@@ -6,46 +6,92 @@ from html import escape
 from typing import Any
 
 from qgis.PyQt.QtCore import QUrl, pyqtSignal
-from qgis.PyQt.QtGui import QColor, QImage, QPainter, QPalette, QTextDocument
+from qgis.PyQt.QtGui import QColor, QDesktopServices, QImage, QPainter, QPalette, QTextDocument
 from qgis.PyQt.QtSvg import QSvgRenderer
-from qgis.PyQt.QtWidgets import QTabWidget, QTextBrowser
+from qgis.PyQt.QtWidgets import QMenu, QTabWidget, QTextBrowser, QToolButton, QVBoxLayout, QWidget
 
 from ..algorithms.parameters import tr
 from ..core.labelling.session import LiveResult
 from ..core.report.charts import OTHERS, TARGET, signature_charts, signature_key
-from ..core.training.explain import NOT_MEASURED
+from .widgets import tool_button, toolbar
 
 _LISTED = 12
 _CHART = 122, 110  # two fit side by side
 
 
+class _Page(QTextBrowser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setOpenLinks(False)
+        self._html = ""
+
+    def show_paragraphs(self, paragraphs: list[str], always: bool = False) -> None:
+        """The reader keeps their place. Text that has not changed is left alone, unless `always`."""
+        html = "".join(f'<div style="margin:0 0 6px">{part}</div>' for part in paragraphs if part)
+        if always or html != self._html:
+            self._html, place = html, self.verticalScrollBar().value()
+            self.setHtml(html)
+            self.verticalScrollBar().setValue(place)
+
+
 class Results(QTabWidget):
     polygon_clicked = pyqtSignal(str, int)  # "source" or "target", and the feature id
+    check_report_clicked = pyqtSignal()
 
     def __init__(self) -> None:
         super().__init__()
-        self.summary, self.signatures = QTextBrowser(), QTextBrowser()
-        self.summary.setOpenLinks(False)
+        self.summary, self.signatures, self.map = _Page(), _Page(), _Page()
         self.summary.anchorClicked.connect(lambda link: self.polygon_clicked.emit(link.scheme(), int(link.path())))
+        self.map.anchorClicked.connect(self._follow_link)
         self.addTab(self.summary, tr("Result"))
         self.addTab(self.signatures, tr("Signatures"))
+        self.addTab(self._map_page(), tr("Map"))
         self.currentChanged.connect(self._draw_signatures)
         self._result: LiveResult | None = None
         self._problem = ""
 
-    def show_result(self, result: LiveResult | None, problem: str) -> None:
+    def show_result(self, result: LiveResult | None, problem: str, accuracy: str) -> None:
+        """`accuracy` is HTML."""
+        self.summary.show_paragraphs([accuracy, *_summary(result)] if result else [escape(problem)])
         if result is self._result and problem == self._problem:
             return
         self._result, self._problem = result, problem
-        _set_html(self.summary, _summary(result) if result else f"<p>{escape(problem)}</p>")
         if problem:
             self.setCurrentWidget(self.summary)
         self._draw_signatures()
 
+    def show_map(self, paragraphs: list[str]) -> None:
+        self.map.show_paragraphs(paragraphs)
+
+    def show_map_page(self) -> None:
+        self.setCurrentWidget(self.map.parentWidget())
+
+    def _map_page(self) -> QWidget:
+        self.polygons = tool_button("", tr("Polygons"), tr("Turn the map into named polygons, with their hectares."))
+        self.parcels = tool_button("", tr("Parcels"), tr("Give each parcel of a layer one class."))
+        self.parcels.setMenu(QMenu(self.parcels))
+        self.parcels.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        tip = tr("Make the map again, with what has changed since the source. It needs a source of the same ground.")
+        self.changes = tool_button("", tr("Changes"), tip)
+        self.products = toolbar([self.polygons, self.parcels, self.changes], [])
+        page = QWidget()
+        layout = QVBoxLayout(page)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(2)
+        layout.addWidget(self.map)
+        layout.addWidget(self.products)
+        return page
+
+    def _follow_link(self, link: QUrl) -> None:
+        if link.isLocalFile():
+            QDesktopServices.openUrl(link)
+        else:
+            self.check_report_clicked.emit()
+
     def _draw_signatures(self, *_: object) -> None:
         browser = self.signatures
         if self._result is None or self.currentWidget() is not browser:
-            browser.clear()
+            browser.show_paragraphs([])
             return
         ink = browser.palette().color(QPalette.ColorRole.Text).name()
         charts = signature_charts(self._result.profiles, ink, _CHART)
@@ -59,34 +105,25 @@ class Results(QTabWidget):
         for number, chart in enumerate(charts):
             picture = _drawn(chart, self.devicePixelRatioF())
             browser.document().addResource(QTextDocument.ResourceType.ImageResource, QUrl(f"chart{number}"), picture)
-        _set_html(browser, f"<p>{tr('In dB:')} {key}</p><p>{images}</p>")
+        browser.show_paragraphs([f"{tr('In dB:')} {key}", images], always=True)
 
 
-def _summary(result: LiveResult) -> str:
-    """The verdict first, then what to mend, and then the rest of what training found."""
+def _summary(result: LiveResult) -> list[str]:
+    """The trust first, then what to mend, and then the rest of what training found."""
     explanation = result.training.explanation
     links = [f'<a style="color:{TARGET}" href="{s.role}:{s.feature_id}">{escape(str(s))}</a>' for s in result.suspects]
-    parts = [
-        escape(NOT_MEASURED),
+    return [
         escape(explanation.trust),
         *(f'<b style="color:{OTHERS}">{tr("Warning:")}</b> {escape(text)}' for text in result.warnings),
         _listed(tr("Check these labels"), links),
         _listed(tr("Hard to tell apart"), [escape(str(pair)) for pair in result.profiles.look_alikes]),
         *map(escape, (*explanation.sentences, explanation.validation)),
     ]
-    return "".join(f'<p style="margin:0 0 6px">{part}</p>' for part in parts if part)
 
 
 def _listed(title: str, items: list[str]) -> str:
     rest = [tr("and {} more").format(len(items) - _LISTED)] if len(items) > _LISTED else []
     return "<br>".join([f"<b>{title}</b>", *items[:_LISTED], *rest]) if items else ""
-
-
-def _set_html(browser: QTextBrowser, html: str) -> None:
-    """The reader keeps their place."""
-    place = browser.verticalScrollBar().value()
-    browser.setHtml(html)
-    browser.verticalScrollBar().setValue(place)
 
 
 def _drawn(svg: str, scale: float) -> Any:

@@ -66,8 +66,8 @@ class Runner(QObject):
 
         def executed(succeeded: bool, results: dict[str, Any]) -> None:
             _running.discard(needed)
+            context.temporaryLayerStore().removeAllMapLayers()  # now, and not whenever some thread collects garbage
             if not succeeded:
-                context.temporaryLayerStore().removeAllMapLayers()  # or their files stay open
                 failed()
             if self._task is not task:
                 return
@@ -75,7 +75,7 @@ class Runner(QObject):
             if succeeded:
                 done(results)
             else:
-                self._messages.warn(feedback.error or tr("Cancelled. Nothing was written."))
+                self._messages.warn(feedback.error or tr("Cancelled."))
             self.changed.emit()
 
         _running.add(needed)

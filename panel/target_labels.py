@@ -85,8 +85,11 @@ class TargetLabels:
             edits.append(Edit(labels, labels.cutting(local, entry) + added))
         self.history.record(_applied(edits))
 
-    def replace_class(self, old: ListedClass, new: ListedClass | None) -> None:
-        """Recolour, rename or renumber a class, or merge it into another. With no `new`, remove it and its polygons."""
+    def replace_class(self, old: ListedClass, new: ListedClass | None, also: Iterable[Edit] = ()) -> None:
+        """Recolour, rename or renumber a class, or merge it into another. With no `new`, remove it and its polygons.
+
+        `also` are edits of other layers, which belong to the same step.
+        """
         edits = []
         for labels in self.layers:
             members = labels.members(old)
@@ -96,7 +99,7 @@ class TargetLabels:
             before = labels.categories()
             labels.replace_category(old, new)
             recorded.append(Edit(labels, changes, (before, labels.categories()) if labels.may_change else None))
-        self.history.record(recorded)
+        self.history.record(recorded + _applied(also))
 
     @property
     def _receiving(self) -> TrainingLayer:

@@ -27,7 +27,14 @@ def until(condition, seconds=30):
 def settle(panel, quiet=0.25):
     """Wait until nothing is going on in the background, and nothing has begun for `quiet` seconds."""
     while True:
-        until(lambda: not (panel.live.activity or panel.live.clicks.is_busy or panel.runner.is_running))
+        until(
+            lambda: not (
+                panel.live.activity
+                or panel.live.clicks.is_busy
+                or panel.maps.runner.is_running
+                or panel.maps.saved.is_busy
+            )
+        )
         pause(quiet)
         if not (panel.live.activity or panel.live.clicks.is_busy):
             return

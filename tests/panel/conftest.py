@@ -79,7 +79,7 @@ class WorkedPanel(Controller):
         settle(self)
 
     def final_map(self, place):
-        self.make_map(place)
+        self.maps.make(place)
         settle(self)
         return QgsProject.instance().mapLayer(self.state.map)
 

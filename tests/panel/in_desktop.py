@@ -92,14 +92,14 @@ def label_fields(panel, names=toy.NAMES):
         settle(panel)
 
 
-def make_map(panel, folder):
+def make_map(panel, folder, button=None):
     def choose_folder(dialog):
         dialog.findChild(QLineEdit).setText(str(folder))
         hands.xdotool("key", "Return", wait=False)
 
     earlier = panel.state.map
     hands.in_next_dialog(choose_folder)
-    click(panel.dock.make_map)
+    click(button or panel.dock.make_map)
     until(lambda: panel.state.map != earlier)
     settle(panel)
     return PROJECT.mapLayer(panel.state.map)
@@ -165,17 +165,44 @@ def test_correcting_and_undoing(pair):
     assert on_disk(panel) == states[0] and panel.live.preview.layer
 
 
+def truth_in_view(panel):
+    to_scene = QgsCoordinateTransform(PROJECT.crs(), panel.live.target.crs(), PROJECT)
+    column, row = map(int, ~toy.AFFINE * tuple(to_scene.transform(iface.mapCanvas().center())))
+    return toy.NAMES[toy.TRUTH[row, column]]
+
+
+def test_one_button_makes_the_map_and_keys_check_it(pair, tmp_path):
+    panel = on_target(pair.target)
+    label_fields(panel)
+    PROJECT.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
+    labels = on_disk(panel)
+    make_map(panel, tmp_path, panel.dock.check_map)
+    press("n", "1", "ctrl+z")
+    hands.click_map(*iface.mapCanvas().center())  # which must label nothing
+    for _ in range(14):
+        press(str(toy.NAMES.index(truth_in_view(panel)) + 1))
+    press("Escape")
+    settle(panel)
+    saved = panel.maps.saved
+    assert not panel.maps.checker.is_checking and on_disk(panel) == labels
+    assert (saved.measured.estimate.units, saved.points.check.unsure) == (14, 1)
+    assert saved.measured.estimate.confusion.overall > 0.85
+
+    page = panel.dock.results.map.toPlainText()
+    assert PROJECT.write()
+    close_project()
+    assert iface.addProject(str(tmp_path / "project.qgs"))
+    settle(panel)
+    assert panel.dock.results.map.toPlainText() == page
+
+
 def test_next_place_from_no_labels_in_another_crs(pair):
     panel = on_target(pair.target)
     PROJECT.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
     click(panel.dock.next_place)
     for _ in range(8):
         until(lambda: panel.labeller.place)
-        middle = QgsCoordinateTransform(PROJECT.crs(), panel.live.target.crs(), PROJECT).transform(
-            iface.mapCanvas().center()
-        )
-        column, row = map(int, ~toy.AFFINE * tuple(middle))
-        name, known = toy.NAMES[toy.TRUTH[row, column]], list(counts(panel))
+        name, known = truth_in_view(panel), list(counts(panel))
         if name in known:
             press(str(known.index(name) + 1))
         else:
@@ -310,10 +337,10 @@ def busy(pair, tmp_path):
     choose(panel.dock.target, "scene")
     choose(panel.dock.labels, "mine")
     until(lambda: panel.live.result)
-    panel.make_map(tmp_path)
+    panel.maps.make(tmp_path)
     pause(0.3)
     panel.live.map_view()
-    assert panel.live.activity and panel.runner.is_running
+    assert panel.live.activity and panel.maps.runner.is_running
     yield panel
     until(lambda: not QgsApplication.taskManager().countActiveTasks(), 5)
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("ThreadPool")]
