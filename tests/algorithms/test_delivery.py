@@ -9,17 +9,20 @@ import pytest
 import toy_scenes as toy
 from osgeo import gdal
 from qgis.core import (
+    QgsApplication,
     QgsFeature,
     QgsGeometry,
     QgsMapRendererSequentialJob,
     QgsMapSettings,
+    QgsProcessingAlgRunnerTask,
+    QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsProject,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QSize
+from qgis.PyQt.QtCore import QEventLoop, QSize
 
 import polsar_transfer as polsar
 from polsar_transfer.algorithms.layers import plain
@@ -151,6 +154,17 @@ def test_a_geopackage_keeps_its_other_tables_and_a_shapefile_loses_its_old_index
     assert (tmp_path / "patches.qix").exists()
     layer = QgsVectorLayer(run("polygons", INPUT=cover, OUTPUT=shapes)["OUTPUT"])
     assert len(list(layer.getFeatures(layer.extent()))) == 4 and not (tmp_path / "patches.qix").exists()
+
+
+def test_parcels_run_as_a_background_task(pair, model, tmp_path):
+    job = {"INPUT": pair.target, "MODEL": model, "PARCELS": pair.reference, "OUTPUT": str(tmp_path / "out.gpkg")}
+    algorithm = QgsApplication.processingRegistry().algorithmById("polsar:parcels")
+    context, feedback, loop, results = QgsProcessingContext(), QgsProcessingFeedback(), QEventLoop(), {}
+    task = QgsProcessingAlgRunnerTask(algorithm, job, context, feedback)
+    task.executed.connect(lambda _, found: (results.update(found), loop.quit()))
+    QgsApplication.taskManager().addTask(task)
+    loop.exec()
+    assert [row["predicted"] for row in rows(results["OUTPUT"])] == list(ODD)
 
 
 def test_bad_input_is_explained(run, pair, model, cover, tmp_path):

@@ -100,6 +100,12 @@ def test_wrong_declarations_head_the_list_and_unknown_ones_end_it(pair, model, c
         parcels(pair.target, model, toy.squares([1, 2, 3, 4]), field="class")
 
 
+def test_a_parcel_with_none_of_its_declared_class_comes_before_one_with_some(pair, model):
+    shapes = [toy.box(52, 14, 92, 70), toy.box(52, 4, 92, 50), toy.box(52, 42, 92, 98), toy.box(52, 60, 92, 110)]
+    found = parcels(pair.target, model, toy.features(shapes, ["crop"] * 4), field="class")
+    assert column(found, "agrees") == [False, False, True, True] and column(found, "rank") == [2, 1, 3, 4]
+
+
 def test_extra_rasters_tell_apart_what_the_radar_cannot(tmp_path):
     scene = files.write_tiff(tmp_path / "scene.tif", files.t3_bands(toy.c3(0, toy.TRUTH % 2)))
     height = (toy.TRUTH // 2 * 100 + np.random.default_rng(0).random(toy.SHAPE)).astype(np.float32)
