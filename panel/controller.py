@@ -14,6 +14,7 @@ from qgis.PyQt.QtWidgets import QWidget
 from ..algorithms.layers import layer_file
 from ..algorithms.parameters import tr
 from ..core.errors import InputError
+from ..core.io.labels.classes import class_key
 from ..core.labelling.class_list import ListedClass, class_named, list_classes, source_classes
 from .check_points import renaming_answers
 from .class_menu import class_menu
@@ -342,7 +343,8 @@ class Controller(QObject):
             check = self.maps.saved.check_layer
             answers = [renaming_answers(check, old, new)] if check and new else []
             self._labels_to_add_to().replace_class(old, new, answers)
-            if any(edit.changes for edit in answers):  # the map has the old name, so these would count as its errors
+            # The saved map has the old name, so answers with the new one would count as its errors.
+            if new and self.state.map and class_key(new.name) != class_key(old.name):
                 self.maps.checker.stop()
                 self._set_state(replace(self.state, map=""))
 

@@ -43,7 +43,7 @@ def map_paragraphs(saved: SavedMap, classes: Sequence[ListedClass]) -> list[str]
         progress = _progress(saved.points.check, saved.measured)
         parts = [f"{accuracy_sentence(saved, classes)} {progress}", _corrected_table(saved.measured)]
         links.append((CHECK_REPORT, tr("Save the check's report")))
-    elif saved.points and (answers := len(saved.points.check.answered)):
+    elif saved.points and not saved.problem and (answers := len(saved.points.check.answered)):
         waiting = tr("{} so far. The accuracy appears once each mapped class has had two.")
         parts = [waiting.format(counted(answers, "answer")), _mapped_table(saved.areas)]
     else:

@@ -9,6 +9,7 @@ from qgis.core import QgsProject
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..algorithms.layers import layer_file
+from ..algorithms.parameters import tr
 from ..core.delivery.areas import MappedAreas, mapped_areas
 from ..core.errors import InputError
 from ..core.feedback import Feedback
@@ -92,7 +93,9 @@ class SavedMap(QObject):
 
     def _measure(self) -> None:
         self.measured = None
-        if self._reading and self.points:
+        if self._reading and self.points and not self.points.check.covers(self._reading.areas.hectares.sum()):
+            self.problem = tr("This map covers more ground than was sampled: remove the check points, and check again.")
+        elif self._reading and self.points:
             names = [entry.name for entry in self._reading.areas.classes]
             self.measured = self.points.check.measure(names, self._reading.at_points)
         self.changed.emit()

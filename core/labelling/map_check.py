@@ -20,6 +20,7 @@ from ..io.rasters.window import Window
 
 POINTS = 2000  # more than anyone will answer, since any beginning of a sample is a sample too
 _TILE = 256
+_MOST_GROWTH = 1.02
 _SQUARE = 1.5 * np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)])  # in pixels, so that its line hides none in question
 
 
@@ -58,6 +59,10 @@ class MapCheck:
         if sum(counts.values()) >= 2 * LEAST_PER_STRATUM * len(self.design.shares):
             waiting.sort(key=lambda point: counts[strata[point]] >= LEAST_PER_STRATUM)
         return waiting[0] if waiting else None
+
+    def covers(self, hectares: float) -> bool:
+        """Whether the points stand for a map of this area. They lie only on what their first map classified."""
+        return not hectares > _MOST_GROWTH * self.design.hectares  # either is NaN for a map with no scale
 
     def measure(self, classes: Sequence[str], mapped: Sequence[str]) -> Measured | None:
         """`classes` are the names in the map's legend, and `mapped` the one at each point, or empty."""

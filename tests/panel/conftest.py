@@ -1,6 +1,7 @@
 """The panel beside a map canvas, off the screen. It is worked through the signals that clicks and keys would send."""
 
 import sys
+from dataclasses import replace
 
 import pytest
 import toy_scenes as toy
@@ -49,6 +50,10 @@ class WorkedPanel(Controller):
         load(pair.inputs["SOURCE_POLYGONS"], "source polygons")
         self.choose(self.dock.source, "source")
         self.choose(self.dock.source_labels, "source polygons")
+
+    def set_options(self, **options):
+        self._set_state(replace(self.state, options=options))
+        settle(self)
 
     def add_class(self, name):
         self.dock.new_class.setText(name)

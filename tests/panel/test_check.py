@@ -5,10 +5,11 @@ from pathlib import Path
 
 import field_scenes as fields
 import misdrawn_scenes as misdrawn
+import numpy as np
 import pytest
 import toy_scenes as toy
 from osgeo import gdal
-from panel_checks import on_disk, settle
+from panel_checks import on_disk, pixels, settle
 from qgis.core import QgsCoordinateReferenceSystem, QgsProject
 from qgis.PyQt.QtCore import QUrl
 
@@ -102,6 +103,19 @@ def test_the_answers_outlive_a_better_map_and_a_new_name(checking, tmp_path):
     panel.labeller.undo()
     settle(panel)
     assert "water" in panel.maps.saved.points.check.answers and "make it again" in page(panel)
+
+
+def test_a_sample_of_part_of_the_ground_does_not_measure_a_map_of_all(panel, pair, tmp_path):
+    panel.open(pair.target)
+    panel.label_fields(toy.NAMES[:3])
+    panel.set_options(MIN_CONFIDENCE=0.9)
+    assert np.mean(pixels(panel.final_map(tmp_path)) == 255) > 0.05
+    panel.dock.check_map.click()
+    settle(panel)
+    assert answer(panel, 15)
+    panel.set_options()
+    panel.final_map(tmp_path)
+    assert "more ground than was sampled" in page(panel) and "right" not in page(panel)
 
 
 @pytest.mark.parametrize("part", ["check", "map", "target"])

@@ -2,7 +2,6 @@
 
 import random
 import threading
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -23,11 +22,6 @@ def saved_model(processing, pair, tmp_path_factory):
     return processing.run("polsar:train", {**inputs, "MODEL": str(path)})["MODEL"]
 
 
-def use_model(panel, path):
-    panel._set_state(replace(panel.state, options={"SOURCE_MODELS": [path]}))
-    settle(panel)
-
-
 def legend(layer):
     return [(entry.value, entry.label, entry.color.name()) for entry in layer.renderer().classes()]
 
@@ -38,7 +32,7 @@ def test_the_preview_is_a_fresh_run_after_any_edits(panel, pair, saved_model, tm
     load(pair.source, "other")
     panel.open(pair.target)
     if "model" in source:
-        use_model(panel, saved_model)
+        panel.set_options(SOURCE_MODELS=[saved_model])
     if "scene" in source:
         panel.add_source(pair)
     if "own file" in source:
@@ -127,7 +121,7 @@ def test_only_the_main_thread_reads_layers(panel, pair, monkeypatch):
 
 def test_saved_models_are_named(panel, pair, saved_model):
     panel.open(pair.target)
-    use_model(panel, saved_model)
+    panel.set_options(SOURCE_MODELS=[saved_model])
     assert "last year" in panel.dock.models.text() and not panel.dock.models.isHidden()
     assert panel.dock.source_labels.currentText() == "Only the saved models"
 
