@@ -136,7 +136,9 @@ class PixelProbabilities:
         log_ratios = powers_of(lines.values[:, lines.pieces] - under, features.mode)
         darker_by = -reduce(np.add, log_ratios.reshape(prod(log_ratios.shape[:2]), -1)) / prod(log_ratios.shape[:2])
         is_faint = (darker_by > 0) & (darker_by < detail.node_contrast) & ~lines.is_terrace[lines.pieces]
-        return lines.chosen(~is_faint & (self._line_chances.max(0)[lines.pieces] >= detail.line_confidence))
+        is_plain = np.abs(darker_by) > 2 * detail.node_contrast  # no speckle is, whatever its class
+        has_class = self._line_chances.max(0)[lines.pieces] >= detail.line_confidence
+        return lines.chosen(~is_faint & (is_plain | has_class))
 
     def _weigh(self, factors: np.ndarray) -> None:
         """Multiply the probabilities of the nodes by factors, and those of the lines by the nearest."""
