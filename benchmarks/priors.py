@@ -88,7 +88,7 @@ def chosen_without_each_kind(shared: Path) -> dict[str, dict[str, Any]]:
     suite = SampledSuite(suite_tasks(shared, [TUNING_SEED], None))
     start, best = suite.scores({}), {kind: {} for kind in KINDS}
     for name in filter(str.isupper, list(vars(priors))):
-        if name in ("YIELDING", "ALIKE", "INVERSE_TEMPERATURE"):  # these tasks do not test them
+        if name in ("YIELDING", "ALIKE", "INVERSE_TEMPERATURE", "OFFSET_COST"):  # these tasks do not test them
             continue
         value = getattr(priors, name)
         options = [value - 1, value + 1] if name == "ROUNDS" else [np.multiply(value, f).tolist() for f in (0.5, 1.9)]

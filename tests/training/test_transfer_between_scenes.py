@@ -14,6 +14,8 @@ from rasterio.transform import Affine
 from scipy import ndimage
 
 import polsar_transfer as polsar
+from polsar_transfer.core.prepare.demo import T3_BANDS
+from polsar_transfer.core.scene.opening import open_scene
 
 LAYOUT = fields.layout(0, (12, 12))
 # Each class has changed in its own way, as crops do in a season. No calibration can undo that.
@@ -257,3 +259,13 @@ def test_a_flood_that_doubles_the_contrast_is_not_taken_for_other_units(shared_d
     hints = dict.fromkeys(("target_hints", "source_hints"), {"units": "db"})  # noqa: RUF024
     codes, _ = mapped({"VV": after}, source={"VV": before}, source_labels=labels, **hints)
     assert np.mean(codes[ndimage.uniform_filter(after, 7) < -18] == 2) > 0.9
+
+
+def test_a_target_that_is_nearly_all_sea_is_not_stretched_over_the_sources_classes(shared_data):
+    with open_scene(shared_data / "san-francisco" / "T3") as whole:
+        planes = whole.read(whole.grid.window)[0]
+    truth = toy.read(shared_data / "san-francisco" / "labels.tif")
+    land, sea = np.s_[300:, :], np.s_[:200, 620:900]
+    source, target = (dict(zip(T3_BANDS, planes[(slice(None), *part)])) for part in (land, sea))
+    model = polsar.train(target, source=source, source_labels=np.ma.masked_equal(truth[land], 0))
+    assert np.mean((polsar.classify_array(target, model) == truth[sea])[truth[sea] > 0]) > 0.8

@@ -109,7 +109,7 @@ def _averaged_hypotheses(
     spare = Samples.joined([nothing, *(space.samples(source.samples) for source in sources)])
     fits = []
     for number, source in enumerate(sources):
-        for aligned, log_prior in alignments(source.samples, space):
+        for aligned, log_prior in alignments(source.samples, target):
             fits += fitted(number, aligned, spare, generators, log_prior)
     if fits:
         signal = Average.of(fits)

@@ -62,17 +62,33 @@ class Hypothesis:
     log_prior: float
 
 
-def alignments(source: Samples, space: Space) -> Iterator[tuple[Samples, float]]:
+def alignments(source: Samples, target: Target) -> Iterator[tuple[Samples, float]]:
     """The source's points and their log prior: as they are, and with each feature's mean and spread as in the target.
 
     The second serves scenes that were never calibrated, or that come from another sensor.
     """
-    yield space.samples(source), 0
+    space, as_it_is = target.space, target.space.samples(source)
+    yield as_it_is, 0
     centre = np.average(source.x, 0, source.weights)
     variances, floor = np.average(np.square(source.x - centre), 0, source.weights), (space.units / 3) ** 2
     stretch = np.sqrt((space.deviations**2 + floor) / (variances + floor))
     standardised = replace(source, x=((source.x - centre) * stretch) @ space.axes.T)
-    yield standardised, -priors.STRETCH_COST * float(np.mean(np.log(stretch) ** 2))
+    # A target that lies far from the source's middle, yet within its classes, has other shares of them: it is a lake.
+    offset = max(np.mean(np.square(space.centre - centre) / (variances + floor)) - 1, 0)
+    offset_cost = priors.OFFSET_COST * offset * _explained_share(as_it_is, target) if offset else 0
+    yield standardised, -float(priors.STRETCH_COST * np.mean(np.log(stretch) ** 2) + offset_cost)
+
+
+def _explained_share(source: Samples, target: Target) -> float:
+    """The share of the target's unlabelled samples that are like some class of the source, as it is."""
+    if not len(target.unlabelled):
+        return 0
+    sizes, means, scatters = class_moments(source, source.y.max() + 1)
+    shares = np.minimum(sizes, _MOST_POOLED)
+    pooled = np.tensordot(shares / shares.sum(), scatters, 1)
+    shapes = (pooled + priors.CLASS_SHAPE * (scatters - pooled))[sizes > 0]
+    classes = StudentClasses(means[sizes > 0], whitener(target.covariances(max(priors.SPREADS) * shapes)))
+    return float(np.mean(classes.distances(target.unlabelled).min(0) < priors.ALIKE * len(target.gain)))
 
 
 def hypotheses(

@@ -19,6 +19,7 @@ ROUNDNESS = 0.2  # of the variance between classes is added in every direction, 
 LABEL_EVIDENCE = 0.3  # times the log evidence of the target's labels
 UNLABELLED_EVIDENCE = 4  # times the mean log likelihood of the unlabelled samples
 STRETCH_COST = 5  # times the mean squared log of the factors by which the source's features are stretched
+OFFSET_COST = 60  # times their squared offset beyond one deviation, and the share that is explained without it
 GROUND_EVIDENCE = 30  # times the information that the source's map gives about the target at the same place
 UNCHANGED_GROUND = 0.5  # the prior share of that map which still holds
 CHANGE_RATIO = 20  # changed ground is this much further from its old class than from a new one, in squared distance
