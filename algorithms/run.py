@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import weakref
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -41,7 +42,8 @@ class Run:
     def __init__(
         self, algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
     ) -> None:
-        self._algorithm, self._parameters, self._context = algorithm, parameters, context
+        # The algorithm owns its run. In a cycle, the context's layers would be freed late and on any thread.
+        self._algorithm, self._parameters, self._context = weakref.proxy(algorithm), parameters, context
         self.paths: dict[str, str] = {}
         self._styles: dict[str, Style] = {}
         given = [entry for entry in algorithm.parameterDefinitions() if is_given(parameters.get(entry.name()))]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import shutil
 from contextlib import ExitStack
 from dataclasses import replace
@@ -106,8 +105,6 @@ class LiveMap(QObject):
             self.remove_overlays()
         self._state = state
         if self.target is not None:
-            # A finished Processing run may leave its layers to the collector. Freed on a worker, they crash QGIS.
-            gc.collect()
             self._attempt(self._start_opening)
         self.changed.emit()
 

@@ -1,8 +1,10 @@
 """The algorithms through processing.run, in real QGIS."""
 
 import csv
+import gc
 import json
 import shutil
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -363,3 +365,16 @@ def test_an_input_is_never_overwritten(run, pair, tmp_path, victim):
 def test_bad_settings_are_refused(run, pair, change, message):
     with pytest.raises(QgsProcessingException, match=message):
         run("transferclassify", **pair.inputs | change)
+
+
+def test_a_finished_run_frees_its_context_without_the_collector(processing, pair, tmp_path):
+    """The collector may run on a worker, where freeing a layer crashes QGIS."""
+    context = QgsProcessingContext()
+    watched = weakref.ref(context)
+    gc.disable()
+    try:
+        processing.run("polsar:paulirgb", {"INPUT": pair.target, "OUTPUT": str(tmp_path / "rgb.tif")}, context=context)
+        del context
+        assert watched() is None
+    finally:
+        gc.enable()
