@@ -45,7 +45,12 @@ class PolsarAlgorithm(QgsProcessingAlgorithm):
         return self.GROUP
 
     def group(self) -> str:
-        return {"prepare": tr("1. Prepare"), "classify": tr("2. Classify"), "evaluate": tr("3. Evaluate")}[self.GROUP]
+        return {
+            "prepare": tr("1. Prepare"),
+            "classify": tr("2. Classify"),
+            "evaluate": tr("3. Evaluate"),
+            "deliver": tr("4. Deliver"),
+        }[self.GROUP]
 
     def icon(self) -> QIcon:
         return icon(self.GROUP)

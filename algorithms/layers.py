@@ -196,7 +196,7 @@ class PolygonLayer:
             values.append(plain(feature[index]) if field else None)
             ids.append(feature.id())
         styles = self.legend if field and fields.lookupField(self.legend_field) == index else {}
-        reprojection = _reprojection(self.features.sourceCrs(), crs, context)
+        reprojection = reprojection_between(self.features.sourceCrs(), crs, context)
         return Polygons(self.name, geometries, values, styles, self.file, ids, reprojection)
 
 
@@ -212,7 +212,7 @@ def _geojson(geometry: QgsGeometry) -> dict[str, Any] | None:
     return json.loads(geometry.asJson())
 
 
-def _reprojection(
+def reprojection_between(
     start: QgsCoordinateReferenceSystem, end: QgsCoordinateReferenceSystem, context: QgsProcessingContext
 ) -> Reprojection | None:
     """With the datum transformation that the project has chosen."""

@@ -32,10 +32,10 @@ from ..core.delivery.wkb import Ring, parts_of_wkb
 from ..core.errors import InputError
 from ..core.feedback import Feedback
 from ..core.io.rasters.style_file import write_style_file
-from ..core.report.tables import _inert
+from ..core.report.tables import inert
 from .base import PolsarAlgorithm, icon
 from .destinations import sink_file
-from .layers import PolygonLayer, _reprojection, is_given, plain, typed_value
+from .layers import PolygonLayer, is_given, plain, reprojection_between, typed_value
 from .parameters import class_raster, helped, tr
 from .run import Run
 from .styling import from_xml
@@ -60,9 +60,6 @@ class VectorJob(PolsarAlgorithm):
     """Features pass through one at a time. `SOURCE` names the parameter of a polygon layer, if there is one."""
 
     GROUP, SOURCE = "deliver", ""
-
-    def group(self) -> str:
-        return tr("4. Deliver")
 
     def icon(self) -> Any:
         return icon("classify")
@@ -112,7 +109,7 @@ class VectorJob(PolsarAlgorithm):
                 yield _parts(feature), _value(feature[index]) if name else feature.id()
 
         styles = layer.legend if name and fields.lookupField(layer.legend_field) == index else {}
-        reprojection = _reprojection(layer.features.sourceCrs(), run.rasters["INPUT"].crs, self.context)
+        reprojection = reprojection_between(layer.features.sourceCrs(), run.rasters["INPUT"].crs, self.context)
         return Shapes.packed(described(), feedback, reprojection, styles)
 
     def write(
@@ -164,7 +161,7 @@ def _redirected(output: Any, path: Path) -> Any:
 
 
 def _safe_in_spreadsheets(feature: QgsFeature) -> QgsFeature:
-    feature.setAttributes([_inert(value) if isinstance(value, str) else value for value in feature.attributes()])
+    feature.setAttributes([inert(value) if isinstance(value, str) else value for value in feature.attributes()])
     return feature
 
 

@@ -26,6 +26,7 @@ from .mapping.rectify import rectify_maps
 from .model.file import write_model
 from .model.methods import METHODS, Settings
 from .model.model import Model
+from .report.first_page import first_page
 from .report.results import assessment_report, changes_section, comparison_report
 from .report.tables import class_table, confusion_table, ranking_table, write_csv
 from .report.training import training_report
@@ -180,7 +181,12 @@ def run_assessment(
         if classes:
             write_csv(classes, class_table(assessment))
         if report:
-            report.write_text(assessment_report(assessment), encoding="utf-8")
+            sheet, quiet = "", feedback.quiet().part(1, 1)
+            if assessment.estimate:  # a map with measured figures is ready for the client
+                sheet = first_page(
+                    class_map, mapped_areas(class_map, quiet), [("Map", class_map.name)], quiet, assessment
+                )
+            report.write_text(assessment_report(assessment, sheet), encoding="utf-8")
     return assessment
 
 

@@ -13,7 +13,8 @@ from .page import Table, heading, page, paragraph, table, verdict
 from .tables import class_table, confusion_table, estimate_table, interval_matrix, ranking_table
 
 
-def assessment_report(assessment: Assessment) -> str:
+def assessment_report(assessment: Assessment, client_page: str = "") -> str:
+    """`client_page` is HTML, to come first."""
     counts, estimate, names = assessment.counts, assessment.estimate, assessment.names
     axes = "with the reference's classes in rows and the map's in columns"
     if estimate:
@@ -41,6 +42,7 @@ def assessment_report(assessment: Assessment) -> str:
         ]
     return page(
         f"PolSAR Transfer: accuracy of {assessment.raster}",
+        client_page,
         verdict(assessment.summary),
         heading("Classes"),
         *weighted,

@@ -18,7 +18,7 @@ from .page import Table
 
 def write_csv(path: Path, table: Table) -> None:
     text = io.StringIO()
-    csv.writer(text).writerows([_inert(value) for value in row] for row in (table.header, *table.rows))
+    csv.writer(text).writerows([inert(value) for value in row] for row in (table.header, *table.rows))
     # Without the mark, Excel misreads any accent.
     path.write_bytes(text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig"))
 
@@ -117,7 +117,7 @@ def ranking_table(comparison: Comparison) -> Table:
     return Table(header, rows, ["d", ".1%", "+.1%", ".1%", ".2f", ""])
 
 
-def _inert(value: object) -> object:
+def inert(value: object) -> object:
     """A spreadsheet would run text that begins like a formula."""
     if isinstance(value, str):
         is_formula = value.startswith(("=", "+", "-", "@", "\t", "\r")) and not value.removeprefix("-").isdigit()

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..delivery.areas import MappedAreas, mapped_areas
 from ..evaluation.accuracy import Confusion
-from ..evaluation.assess import Assessment
 from ..evaluation.class_profiles import class_profiles
 from ..evaluation.mislabelled import suspects
 from ..feedback import Feedback
@@ -32,7 +31,6 @@ def training_report(
     feedback: Feedback,
     more: Iterable[str] = (),
     written: tuple[ClassMap, MappedAreas] | None = None,
-    assessment: Assessment | None = None,
 ) -> str:
     """`more` are further parts, as HTML, to follow the first page. Without a `written` map, that shows a preview."""
     task, explanation, preview = training.task, training.explanation, Preview.of(training, feedback.part(0, 0.5))
@@ -52,7 +50,7 @@ def training_report(
     class_map, areas = written or (preview.class_map, mapped_areas(preview.class_map, feedback.quiet().part(0.5, 0.5)))
     return page(
         "Map from radar",
-        first_page(class_map, areas, facts, feedback.part(0.5, 0.7), assessment),
+        first_page(class_map, areas, facts, feedback.part(0.5, 0.7)),
         *more,
         heading("Diagnostics"),
         *map(warning, explanation.warnings),
