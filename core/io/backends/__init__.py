@@ -15,6 +15,7 @@ JOBS = {
     "coordinates": ("epsg_wkt", "transform_points", "metres_per_unit", "through_gcps"),
     "files": ("VIRTUAL_PREFIXES", "listed_files"),
     "geotiff": ("GeoTiffWriter",),
+    "picture": ("png",),
     "product": ("open_product",),
     "vector": ("layer_names", "read_features"),
 }
