@@ -18,6 +18,7 @@ from .accuracy import Confusion
 
 Z_95 = 1.96
 LEAST_PER_STRATUM = 2
+_SPECK = 1e-3  # the share of the area below which one answer will do, since the stratum may be a single pixel
 _DRAWS, _IMAGINARY_POINT = 4000, 0.5
 
 
@@ -73,7 +74,7 @@ def estimate(answers: Answers, stratum_shares: np.ndarray, class_count: int) -> 
         np.ones(len(strata)) if answers.pixels is None else answers.pixels.astype(float),
         len(stratum_shares),
     )
-    if np.bincount(strata, minlength=count).min() < LEAST_PER_STRATUM:
+    if (np.bincount(strata, minlength=count) < np.where(stratum_shares < _SPECK, 1, LEAST_PER_STRATUM)).any():
         return None
     totals = np.bincount(strata, pixels)
     weights = pixels * (stratum_shares / totals)[strata]
@@ -82,7 +83,7 @@ def estimate(answers: Answers, stratum_shares: np.ndarray, class_count: int) -> 
     within = np.zeros((class_count, count))
     np.add.at(within, (truth, strata), pixels / totals[strata])
     effective_sizes = totals**2 / np.bincount(strata, pixels**2)
-    errors = np.sqrt(np.abs(within * (1 - within) / (effective_sizes - 1)) @ stratum_shares**2)
+    errors = np.sqrt(np.abs(within * (1 - within) / np.maximum(effective_sizes - 1, 1e-9)) @ stratum_shares**2)
 
     heaviest = np.zeros(class_count + 1)  # the greatest weight of a point that is mapped as each class
     np.maximum.at(heaviest, mapped, (stratum_shares / effective_sizes)[strata])

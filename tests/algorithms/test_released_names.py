@@ -46,6 +46,7 @@ ALGORITHMS = {
     "paulirgb": (f"INPUT:raster {HINTS} OUTPUT:rasterDestination", ""),
     "stack": (f"INPUTS:multilayer EXTENT:extent {HINTS} OUTPUT:rasterDestination", ""),
     "decompose": (f"INPUT:raster DECOMPOSITION:enum WINDOW:number {HINTS} OUTPUT:rasterDestination", ""),
+    "sample": ("INPUT:raster COUNT:number SEED:number OUTPUT:sink", ""),
     "demodata": (
         "SEED:number SIZE:number SOURCE_RASTER:rasterDestination SOURCE_POLYGONS:sink TARGET_RASTER:rasterDestination "
         "TARGET_POLYGONS:sink REFERENCE:sink",

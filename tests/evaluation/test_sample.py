@@ -135,3 +135,13 @@ def test_a_sample_that_was_trained_on_gets_no_interval(pair, tmp_path):
 def test_what_cannot_be_sampled_is_refused(tmp_path, codes, count, message):
     with pytest.raises(polsar.InputError, match=message):
         polsar.sample(written(tmp_path / "map.tif", codes), count)
+
+
+def test_a_class_of_one_pixel_does_not_block_the_estimate(tmp_path):
+    codes = np.ones((100, 100), "u1")
+    codes[:30], codes[50, 50] = 2, 3
+    class_map = label_files.write_codes(tmp_path / "map.tif", codes)
+    points = polsar.sample(class_map, 90)
+    for point in points:
+        point["properties"]["class"] = point["properties"]["stratum"]
+    assert polsar.assess(class_map, points).estimate.shares == pytest.approx([0.6999, 0.3, 1e-4], abs=1e-4)
