@@ -2,6 +2,7 @@
 
 import csv
 
+import label_files
 import numpy as np
 import pytest
 import rasterio
