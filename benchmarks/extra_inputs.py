@@ -80,7 +80,7 @@ def main() -> None:
             plain = score(task)
             for name, changed in variants(task, rng).items():
                 changes[name].append(score(changed) - plain)
-    print_header("The target has", "Change in balanced accuracy", "Worst", "Tasks")
+    print_header("The target has", "Change in F1", "Worst", "Tasks")
     for name, values in changes.items():
         print_row(name, with_error(values), f"{min(values):+.1f}", len(values))
 
