@@ -20,7 +20,7 @@ def initial_inverse_temperature(scores: np.ndarray, log_odds: float) -> float:
     """What gives the median training sample, of scores (n, classes), these odds against its second class."""
     second, best = np.sort(scores, axis=1)[:, -2:].T
     margin = float(np.median(best - second))
-    return log_odds / margin if margin > 1e-6 * np.abs(scores).max() else 0.0
+    return log_odds / margin if margin > 1e-6 * np.median(np.abs(best)) else 0.0
 
 
 def best_inverse_temperature(initial: float, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:

@@ -6,7 +6,11 @@ from scipy.stats import multivariate_t
 from sklearn.linear_model import Ridge
 
 from polsar_transfer import TFMKL, AdaptedTFMKL, DTMKLf, FredST, InputError, SVMst, TransferLSSVM
-from polsar_transfer.core.learn.calibration import fitted_inverse_temperature, probabilities
+from polsar_transfer.core.learn.calibration import (
+    fitted_inverse_temperature,
+    initial_inverse_temperature,
+    probabilities,
+)
 from polsar_transfer.core.learn.drift import Sketch
 from polsar_transfer.core.learn.solver import solve_dual, solve_primal
 from polsar_transfer.core.learn.student_t import TAIL, StudentClasses, whitener
@@ -165,3 +169,8 @@ def test_a_distrusted_sources_own_class_does_not_take_a_target_class():
     _, fitted = trial(0, unrelated)
     x = fields(np.random.default_rng(1), 100, 1)[0]
     assert fitted.trust_ < 0.3 and np.mean(fitted.predict(x) >= 5) < 0.05
+
+
+def test_one_very_bright_sample_does_not_flatten_the_probabilities():
+    scores = np.array([(-1.0, -1.5)] * 9 + [(-1e7, -1e8)])
+    assert initial_inverse_temperature(scores, 2) == pytest.approx(4)
