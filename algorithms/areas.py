@@ -14,10 +14,10 @@ from qgis.core import (
 from ..core.delivery.areas import mapped_areas
 from ..core.feedback import Feedback
 from . import parameters
-from .parameters import tr
+from .parameters import class_map_input, tr
 from .run import Run
 from .sinks import as_features, fields_of
-from .vector_job import VectorJob, class_map_input, polygon_inputs
+from .vector_job import VectorJob, polygon_inputs
 
 
 class Areas(VectorJob):

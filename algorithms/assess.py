@@ -35,9 +35,7 @@ class Assess(PolsarAlgorithm):
 
     def definitions(self) -> list[Any]:
         return [
-            parameters.class_raster(
-                "INPUT", tr("Class map"), tr("A raster of class codes, from this or another program."), False
-            ),
+            parameters.class_map_input(),
             *parameters.reference(tr("Polygons or points of known class that were not used in training.")),
             parameters.reference_raster(),
             parameters.choice(

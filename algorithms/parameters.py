@@ -324,3 +324,7 @@ def training_outputs(model_required: bool) -> list[Any]:
         file_output("MODEL", tr("Model"), "json", tr("For classifying other extents or like scenes."), model_required),
         file_output("REPORT", tr("Training report"), "html", tr("Says whether the source helped, and by how much.")),
     ]
+
+
+def class_map_input() -> Any:
+    return class_raster("INPUT", tr("Class map"), tr("A raster of class codes, from this or another program."), False)

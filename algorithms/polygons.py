@@ -11,10 +11,10 @@ from ..core.delivery.vector_style import polygon_style
 from ..core.feedback import Feedback
 from ..core.io.labels.renaming import typed_cells
 from . import parameters
-from .parameters import tr
+from .parameters import class_map_input, tr
 from .run import Run
 from .sinks import as_features, fields_of
-from .vector_job import VectorJob, class_map_input
+from .vector_job import VectorJob
 
 
 class Polygons(VectorJob):

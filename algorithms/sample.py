@@ -5,13 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.core import (
-    QgsFeature,
     QgsGeometry,
     QgsPointXY,
     QgsProcessing,
-    QgsProcessingException,
     QgsProcessingParameterFeatureSink,
-    QgsVectorLayer,
     QgsWkbTypes,
 )
 
@@ -21,6 +18,7 @@ from . import parameters
 from .base import PolsarAlgorithm
 from .parameters import tr
 from .run import Run
+from .sinks import fields_of, write_features
 
 
 class Sample(PolsarAlgorithm):
@@ -43,9 +41,7 @@ class Sample(PolsarAlgorithm):
         )
         tip = tr("Four times as many halve the margin.")
         return [
-            parameters.class_raster(
-                "INPUT", tr("Class map"), tr("A raster of class codes, from this or another program."), False
-            ),
+            parameters.class_map_input(),
             parameters.integer("COUNT", tr("Number of points"), DEFAULT_POINTS, 1, MAX_POINTS, tip),
             *parameters.advanced(parameters.seed()),
             parameters.helped(
@@ -56,15 +52,10 @@ class Sample(PolsarAlgorithm):
     def execute(self, run: Run, feedback: Feedback) -> dict[str, Any]:
         layer = run.rasters["INPUT"]
         points = draw_sample(layer.class_map(), run.integer("COUNT"), run.integer("SEED"), feedback)
-        columns = {"rank": "integer", "class": "string", **DESIGN_FIELDS}
-        fields = QgsVectorLayer(
-            "None?" + "&".join(f"field={n}:{kind}" for n, kind in columns.items()), "", "memory"
-        ).fields()
-        sink, destination = run.sink("OUTPUT", fields, QgsWkbTypes.Type.Point, layer.crs)
-        for rank, (x, y, *design) in enumerate(points, 1):
-            feature = QgsFeature(fields)
-            feature.setGeometry(QgsGeometry.fromPointXY(QgsPointXY(x, y)))
-            feature.setAttributes([rank, None, *design])
-            if sink is None or not sink.addFeature(feature):
-                raise QgsProcessingException(tr("Cannot write {}: choose another file.").format(destination))
-        return {"OUTPUT": destination}
+        # The share of a rare stratum needs all its digits.
+        fields = fields_of({"rank": "integer", "class": "string", **DESIGN_FIELDS}, rounded=False)
+        rows = (
+            (QgsGeometry.fromPointXY(QgsPointXY(x, y)), [rank, None, *design])
+            for rank, (x, y, *design) in enumerate(points, 1)
+        )
+        return {"OUTPUT": write_features(run, "OUTPUT", fields, QgsWkbTypes.Type.Point, layer.crs, rows)}

@@ -32,21 +32,33 @@ def write_polygons(
     style: Style,
 ) -> str:
     """`columns` have the types integer, double or string. Each row is a GeoJSON polygon and its attributes."""
-    fields = fields_of(columns)
-    sink, destination = run.sink(name, fields, QgsWkbTypes.Type.Polygon, crs)
-    for polygon, attributes in rows:
-        feature = QgsFeature(fields)
-        feature.setGeometry(_geometry(polygon["coordinates"]))
-        feature.setAttributes(list(attributes))
-        if sink is None or not sink.addFeature(feature):
-            raise QgsProcessingException(tr("Cannot write {}: choose another file.").format(destination))
+    shaped = ((_geometry(polygon["coordinates"]), attributes) for polygon, attributes in rows)
+    destination = write_features(run, name, fields_of(columns), QgsWkbTypes.Type.Polygon, crs, shaped)
     run.style(destination, style)
     return destination
 
 
-def fields_of(columns: Mapping[str, str]) -> QgsFields:
+def write_features(
+    run: Run,
+    name: str,
+    fields: QgsFields,
+    kind: QgsWkbTypes.Type,
+    crs: QgsCoordinateReferenceSystem,
+    rows: Iterable[tuple[QgsGeometry, Sequence[Any]]],
+) -> str:
+    sink, destination = run.sink(name, fields, kind, crs)
+    for geometry, attributes in rows:
+        feature = QgsFeature(fields)
+        feature.setGeometry(geometry)
+        feature.setAttributes(list(attributes))
+        if sink is None or not sink.addFeature(feature):
+            raise QgsProcessingException(tr("Cannot write {}: choose another file.").format(destination))
+    return destination
+
+
+def fields_of(columns: Mapping[str, str], rounded: bool = True) -> QgsFields:
     # A memory layer's URI names field types alike in Qt 5 and Qt 6.
-    decimals = {"double": "(20,8)"}  # that shapefiles and CSV files keep
+    decimals = {"double": "(20,8)"} if rounded else {}  # that shapefiles and CSV files keep
     uri = "None?" + "&".join(f"field={column}:{kind}{decimals.get(kind, '')}" for column, kind in columns.items())
     return QgsVectorLayer(uri, "fields", "memory").fields()
 

@@ -36,15 +36,11 @@ from ..core.report.tables import inert
 from .base import PolsarAlgorithm, icon
 from .destinations import sink_file
 from .layers import PolygonLayer, is_given, plain, reprojection_between, typed_value
-from .parameters import class_raster, helped, tr
+from .parameters import helped
 from .run import Run
 from .styling import from_xml
 
 _UNCHECKED = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
-
-
-def class_map_input() -> Any:
-    return class_raster("INPUT", tr("Class map"), tr("A raster of class codes, from this or another program."), False)
 
 
 def polygon_inputs(layer: tuple[str, str, str], field: tuple[str, str, str], optional: bool) -> list[Any]:
