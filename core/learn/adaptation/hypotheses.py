@@ -84,8 +84,7 @@ def _explained_share(source: Samples, target: Target) -> float:
     if not len(target.unlabelled):
         return 0
     sizes, means, scatters = class_moments(source, source.y.max() + 1)
-    shares = np.minimum(sizes, _MOST_POOLED)
-    pooled = np.tensordot(shares / shares.sum(), scatters, 1)
+    pooled = _pooled(sizes, scatters)
     shapes = (pooled + priors.CLASS_SHAPE * (scatters - pooled))[sizes > 0]
     classes = StudentClasses(means[sizes > 0], whitener(target.covariances(max(priors.SPREADS) * shapes)))
     return float(np.mean(classes.distances(target.unlabelled).min(0) < priors.ALIKE * len(target.gain)))
@@ -103,8 +102,7 @@ def hypotheses(
     samples = Samples.joined([own, borrowed])
     sizes, means, scatters = class_moments(samples, max(count, samples.y.max(initial=0) + 1))
     is_own = np.isin(np.arange(len(sizes)), own.y)
-    shares = np.minimum(sizes, _MOST_POOLED) * is_own
-    pooled = np.tensordot(shares / max(shares.sum(), 1e-9), scatters, 1)
+    pooled = _pooled(sizes * is_own, scatters)
     sizes, means, scatters = sizes[:count], means[:count], scatters[:count]
     # If no source says anything of the target, a class that only they have is probably not there.
     odds = np.where((sizes > 0) & (source is None), priors.YIELDING, target.odds)
@@ -119,3 +117,9 @@ def hypotheses(
         shift = ShiftModel(means, errors, np.where(is_known, changes, 2 * (space.scene + within)))
         covariances, support = target.covariances(spread * shapes), sizes / (1 + change * sizes)
         yield Hypothesis(source, mapped, odds, shift, covariances, support, log_prior)
+
+
+def _pooled(sizes: np.ndarray, scatters: np.ndarray) -> np.ndarray:
+    """The covariance within classes, in which no large class outweighs the rest."""
+    shares = np.minimum(sizes, _MOST_POOLED)
+    return np.tensordot(shares / max(shares.sum(), 1e-9), scatters, 1)
