@@ -28,14 +28,6 @@ class SourceLabels:
 
 
 @dataclass(frozen=True)
-class ExpectedScores:
-    """The scores that theory expects. Both arrays are (true class, column of `decision_function`)."""
-
-    means: np.ndarray
-    variances: np.ndarray
-
-
-@dataclass(frozen=True)
 class Findings:
     """`trust_meaning` completes the sentence "Trust in the source: 40% (...)"."""
 
@@ -44,5 +36,4 @@ class Findings:
     details: Sequence[str] = ()  # for the log only
     figures: Mapping[str, float | str] = field(default_factory=dict)  # by the name of their `Figure`
     source_labels: SourceLabels | None = None
-    expected_scores: ExpectedScores | None = None
     warnings: Sequence[str] = ()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..findings import ExpectedScores, Figure, Findings, SourceLabels
+from ..findings import Figure, Findings, SourceLabels
 
 FORECAST_ERROR = Figure("FORECAST_ERROR", "Error forecast by theory (quadratic method)")
 LABELS_FOUND = Figure("LABELS_FOUND", "Labels found, as JSON (quadratic method)", is_text=True)
@@ -37,7 +37,6 @@ def quadratic_findings(diagnostics: dict[str, Any], names: Sequence[str]) -> Fin
             THRESHOLDS.name: json.dumps(thresholds, ensure_ascii=False),
         },
         source_labels=source_labels,
-        expected_scores=ExpectedScores(np.array(diagnostics["score_means"]), np.array(diagnostics["score_variances"])),
     )
 
 
