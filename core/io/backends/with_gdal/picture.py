@@ -6,6 +6,7 @@ import uuid
 
 import numpy as np
 
+from ...files import read_bytes
 from .calls import gdal_calls
 
 
@@ -16,8 +17,6 @@ def png(picture: np.ndarray) -> bytes:
         raster = gdal.GetDriverByName("MEM").Create("", width, height, bands)
         raster.WriteRaster(0, 0, width, height, picture.tobytes())
         gdal.GetDriverByName("PNG").CreateCopy(path, raster, options=["ZLEVEL=2"])
-        file = gdal.VSIFOpenL(path, "rb")
-        encoded = bytes(gdal.VSIFReadL(1, gdal.VSIStatL(path).size, file))
-        gdal.VSIFCloseL(file)
+        encoded = read_bytes(path)
         gdal.Unlink(path)
     return encoded
